@@ -1,0 +1,6 @@
+"""What tool authors import."""
+
+from agentweb.toolkit.context import Preview, ToolContext, ToolError
+from agentweb.toolkit.decorator import tool
+
+__all__ = ["Preview", "ToolContext", "ToolError", "tool"]
