@@ -1,0 +1,1 @@
+"""A small shop with real tables, for the demo and as an example to copy."""
