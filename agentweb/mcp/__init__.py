@@ -1,0 +1,1 @@
+"""Turns the tools of MCP servers into toolkit tools."""
