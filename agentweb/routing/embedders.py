@@ -1,9 +1,8 @@
-"""Turns text into vectors, with a local ONNX model or an endpoint, and caches them on disk."""
+"""Turns text into vectors, with a local ONNX model or an endpoint."""
 
 from __future__ import annotations
 
 import hashlib
-import sqlite3
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import closing
@@ -11,6 +10,8 @@ from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from .cache import VectorCache
 
 if TYPE_CHECKING:
     import numpy as np
@@ -35,6 +36,11 @@ class Embedder(ABC):
         """Changes whenever the same text would get another vector."""
         return self.name
 
+    @property
+    def latin_only(self) -> bool:
+        """Whether the model would turn other scripts into noise."""
+        return False
+
     @abstractmethod
     def compute(self, texts: Sequence[str], timeout: float) -> Sequence[Any]:
         """One vector for each text."""
@@ -52,26 +58,18 @@ class Embedder(ABC):
         """Like `embed`, through a cache that processes share. It holds digests, never text."""
         import numpy as np
 
-        self._cache_dir.mkdir(parents=True, exist_ok=True)
-        keys = {
-            text: hashlib.sha256(f"{self.identity}\0{text}".encode()).digest() for text in texts
-        }
-        with closing(sqlite3.connect(self._cache_dir / "embeddings.sqlite3", timeout=30)) as cache:
-            cache.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)")
-            vectors = {
-                text: vector
-                for text, key in keys.items()
-                for (vector,) in cache.execute("SELECT vector FROM vectors WHERE key = ?", [key])
-            }
-            missing = [text for text in keys if text not in vectors]
+        model = self.identity
+        keys = {text: hashlib.sha256(f"{model}\0{text}".encode()).digest() for text in texts}
+        with closing(VectorCache(self._cache_dir)) as cache:
+            stored = cache.get(keys.values())
+            missing = [text for text, key in keys.items() if key not in stored]
             for start in range(0, len(missing), BATCH):
                 batch = missing[start : start + BATCH]
-                for text, vector in zip(batch, self.embed(batch, DOCUMENT_TIMEOUT), strict=True):
-                    vectors[text] = vector.tobytes()
-                with cache:
-                    rows = [(keys[text], vectors[text]) for text in batch]
-                    cache.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", rows)
-        return np.array([np.frombuffer(vectors[text], np.float32) for text in texts])
+                vectors = zip(batch, self.embed(batch, DOCUMENT_TIMEOUT), strict=True)
+                computed = {keys[text]: vector.tobytes() for text, vector in vectors}
+                cache.put(computed)
+                stored |= computed
+        return np.array([np.frombuffer(stored[keys[text]], np.float32) for text in texts])
 
 
 class LocalEmbedder(Embedder):
@@ -129,6 +127,12 @@ class LocalEmbedder(Embedder):
         tokenizer.truncation = Truncation(MOST_TOKENS)
         return tokenizer.compile()
 
+    @cached_property
+    def latin_only(self) -> bool:
+        # An English vocabulary gives these common characters the one id of the unknown.
+        ids = self._tokenizer.encode("退款订单", add_special_tokens=False).ids
+        return len(set(ids)) == 1
+
     def compute(self, texts: Sequence[str], timeout: float) -> Sequence[Any]:
         # One at a time: a quantised model's vectors would depend on the rest of the batch.
         return [self._vector(text) for text in texts]
@@ -168,9 +172,15 @@ class EndpointEmbedder(Embedder):
         return f"{self._client.base_url} {self.name}"
 
     def compute(self, texts: Sequence[str], timeout: float) -> Sequence[Any]:
-        answer = self._client.embeddings.create(
-            model=self.name.removeprefix("openai:"), input=list(texts), timeout=timeout
-        )
+        from openai import APIStatusError
+
+        model = self.name.removeprefix("openai:")
+        try:
+            answer = self._client.embeddings.create(model=model, input=list(texts), timeout=timeout)
+        except APIStatusError as error:
+            # The body may quote the input, which is a user's text.
+            cause = error.code or error.response.reason_phrase
+            raise ConnectionError(f"the endpoint answered {error.status_code} ({cause})") from None
         return [item.embedding for item in sorted(answer.data, key=lambda item: item.index)]
 
 

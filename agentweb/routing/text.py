@@ -3,12 +3,15 @@
 import re
 import unicodedata
 from functools import lru_cache
+from itertools import pairwise
 
 MOST_CHARACTERS = 2000
 MOST_CLAUSES = 4
 
 _HAN = "\u3040-\u30ff\u3400-\u9fff"  # with kana: neither script has spaces
 _WORD = re.compile(rf"([{_HAN}]+)|([^\W\d_{_HAN}]{{2,40}})")
+_LETTERS = re.compile(r"[^\W\d_]{2,}")
+_OTHER_SCRIPTS = re.compile(r"[^\x00-\u024f\u1e00-\u206f]+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _CLAUSE_END = re.compile(
     r"[.?!;]\s|[\n。？！；]|\b(?:and|also|then|as well as|along with)\b|然后|另外|并且|同时|以及",
@@ -20,16 +23,16 @@ _STOP_WORDS = """
     in into is it its just kindly let like ll me might more most much must my need no nor not of on
     or other our please re she should so some such than thank thanks that the their them then there
     these they this those to too us ve very want was we were what when where which while who whom
-    why will with would you your
+    why will with would you your yes ok okay sure
 """
 STOP_WORDS = frozenset(_STOP_WORDS.split())
 
 
 def clip(text: str, most: int = MOST_CHARACTERS) -> str:
     """Keep both ends of a long message: the request comes before or after what was pasted."""
-    if len(text) <= most:
-        return text
-    return f"{text[: most // 2]}\n{text[-most // 2 :]}"
+    if len(text) > most:
+        text = f"{text[: most // 2]}\n{text[-most // 2 :]}"
+    return text.encode(errors="replace").decode()  # a lone surrogate would fail the embedder
 
 
 def split_identifiers(text: str) -> str:
@@ -65,9 +68,17 @@ def terms(text: str) -> list[str]:
 def clauses(text: str) -> list[str]:
     """The parts of a message that may each ask for a tool; none if it has only one."""
     parts = [part.strip(" ,") for part in _CLAUSE_END.split(text)]
-    parts = [part for part in parts if words(part)]
+    parts = [part for part in parts if not STOP_WORDS.issuperset(_LETTERS.findall(part.lower()))]
     if len(parts) < 2:
         return []
     count = min(len(parts), MOST_CLAUSES)
     bounds = [len(parts) * number // count for number in range(count + 1)]
-    return [" ".join(parts[start:end]) for start, end in zip(bounds, bounds[1:], strict=False)]
+    return [" ".join(parts[start:end]) for start, end in pairwise(bounds)]
+
+
+def latin_part(text: str) -> tuple[str, float]:
+    """The text without other scripts, and the share of its meaning that is left."""
+    kept = _OTHER_SCRIPTS.sub(" ", text)
+    letters, all_letters = sum(map(str.isalpha, kept)), sum(map(str.isalpha, text))
+    # A Chinese character says as much as about three letters.
+    return kept.strip(), letters / max(letters + 3 * (all_letters - letters), 1)
