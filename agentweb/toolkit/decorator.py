@@ -6,6 +6,7 @@ from functools import update_wrapper
 from string import Formatter
 from typing import Annotated, Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack
 
+from asgiref.sync import iscoroutinefunction
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError
 
 from agentweb.toolkit.definition import WIRE_NAME, DeclarationError, Effect, Tool
@@ -44,7 +45,7 @@ class Declared(Generic[P, R]):
 
     def __init__(self, function: Callable[P, R], options: dict[str, Any]) -> None:
         self.function: Any = function
-        self.name: str = options.get("name") or function.__name__
+        self.name: str = options.get("name") or str(getattr(function, "__name__", function))
         self.module = function.__module__
         self.owner_class: type | None = None
         self._options = options
@@ -58,7 +59,14 @@ class Declared(Generic[P, R]):
         self.owner_class = owner
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
-        return self if instance is None else self.function.__get__(instance, owner)
+        if instance is None and not isinstance(self.function, classmethod):
+            return self
+        return self.function.__get__(instance, owner)
+
+    @property
+    def needs_instance(self) -> bool:
+        parts = (self.function, self._preview)
+        return self.owner_class is not None and any(map(inspect.isfunction, parts))
 
     def preview(self, function: F) -> F:
         """Decorate the function that tells approvers what this write will do."""
@@ -78,7 +86,9 @@ class Declared(Generic[P, R]):
 
     def _build(self, instance: Any) -> Tool:
         def bound(function: Any) -> Any:
-            return function if instance is None else function.__get__(instance, type(instance))
+            if self.owner_class is None or inspect.ismethod(function):
+                return function
+            return function.__get__(instance, self.owner_class)
 
         function = bound(self.function)
         signature = Signature(function)
@@ -115,7 +125,7 @@ def _check(options: _Options, function: Any, names: list[str], *, has_preview: b
         ),
         "choose atomic or idempotent, not both": options.atomic and options.idempotent,
         "an atomic tool shares our transaction, so it cannot be async": (
-            options.atomic and inspect.iscoroutinefunction(function)
+            options.atomic and iscoroutinefunction(function)
         ),
     }
     for mistake, made in mistakes.items():

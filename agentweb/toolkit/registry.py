@@ -48,11 +48,13 @@ class Registry:
     def _instance_for(self, declared: "Declared[..., Any]") -> Any:
         """A method runs on its class's one module-level instance, or else on a new one."""
         owner = declared.owner_class
-        if owner is None or owner in self._instances:
-            return owner and self._instances[owner]
+        if owner is None or not declared.needs_instance:
+            return None
+        if owner in self._instances:
+            return self._instances[owner]
         found = {
             id(value): value
-            for module in {declared.module, *self._modules}
+            for module in {declared.module, *self._modules} & sys.modules.keys()
             for value in vars(sys.modules[module]).values()
             if issubclass(type(value), owner)
         }
