@@ -106,8 +106,9 @@ def read_config(path: str | Path) -> dict[str, ServerConfig]:
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in pairs:
-        if found.setdefault(key, value) != value:
+        if key in found and found[key] != value:
             raise ValueError(f"{key!r} is given twice")
+        found[key] = value
     return {key: value for key, value in found.items() if value is not None}
 
 

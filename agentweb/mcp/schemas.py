@@ -44,13 +44,17 @@ def find_problem(schema: Any) -> str:
             Draft202012Validator.check_schema(adapted)
         for whole in (schema, adapted):
             for reference in _references(whole):
-                _look_up(whole, reference)
+                if not isinstance(_look_up(whole, reference), dict | bool):
+                    raise Unresolvable(reference)
     except SchemaError as error:
         return f"Its input schema is invalid at {error.json_path}: {error.message[:200]}"
     except Unresolvable as error:
         return f"Its input schema refers to {error.ref[:200]}, which is not in it."
     except RecursionError:
         return "Its input schema nests too deeply, or is defined by itself."
+    except (ValueError, TypeError, AttributeError):
+        # The meta-schemas let some nonsense through, and one tool must not stop a sync.
+        return "Its input schema is malformed."
     return ""
 
 
@@ -137,7 +141,7 @@ def _flatten(schema: Any, root: Schema) -> Schema:
     for keyword in ("anyOf", "oneOf"):
         if branches := [_flatten(each, root) for each in schema.get(keyword, [])]:
             parts.append(_either(branches))
-    flat = {"properties": {}, "required": [], "notes": []} | {
+    flat: Schema = {"properties": {}, "required": [], "notes": []} | {
         key: schema[key].copy() for key in ("properties", "required") if key in schema
     }
     for part in parts:
