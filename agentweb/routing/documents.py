@@ -28,6 +28,8 @@ def schema_nodes(schema: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]
     for name, node in nodes:
         if isinstance(node, list):
             nodes.extend(("", item) for item in node)
+        elif node is True:  # the schema that accepts anything
+            yield name, {}
         elif isinstance(node, dict):
             yield name, node
             for key, value in node.items():

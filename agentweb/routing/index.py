@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
-BM25_WEIGHT = 0.7
+BM25_WEIGHT = 0.8
 BM25_DAMPING = 25.0  # keeps the best of several weak matches weak
 CLAUSE_WEIGHT = 0.7
 MOST_PAST_QUERIES = 20
@@ -82,9 +82,11 @@ class Index:
             for name, score in islice(scores.items(), limit)
         ]
 
-    def scores(self, text: str, allowed: frozenset[str] | None = None) -> dict[str, float]:
-        """The whole ranking, best first."""
-        return self._score(text, allowed)[0]
+    def scores(
+        self, text: str, allowed: frozenset[str] | None = None, *, by_clause: bool = True
+    ) -> dict[str, float]:
+        """The whole ranking, best first. Without `by_clause` it is coarser and cheaper."""
+        return self._score(text, allowed, by_clause)[0]
 
     def description_similarities(self) -> Iterator[np.ndarray] | None:
         """For each tool, the cosine of its description with every tool's, given embeddings."""
@@ -92,12 +94,12 @@ class Index:
         return self._by_meaning(lambda semantic: semantic.similarities(texts))
 
     def _score(
-        self, text: str, allowed: frozenset[str] | None
+        self, text: str, allowed: frozenset[str] | None, by_clause: bool = True
     ) -> tuple[dict[str, float], np.ndarray | None]:
         import numpy as np
 
         text = clip(text)
-        parts = clauses(text)
+        parts = clauses(text) if by_clause else []
         mask = np.array([allowed is None or name in allowed for name in self._names], bool)
         bm25 = self._lexical.scores([text, *parts]) * mask
         fused = BM25_WEIGHT * bm25 / (bm25.max(axis=1, keepdims=True, initial=0) + BM25_DAMPING)

@@ -10,7 +10,7 @@ from .text import terms
 
 SATURATION = 1.5
 LENGTH_PENALTY = 0.4
-PAST_WEIGHT = 0.3
+PAST_WEIGHT = 0.5
 
 
 def _fields(document: ToolDocument) -> list[tuple[str, float]]:

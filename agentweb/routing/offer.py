@@ -13,6 +13,7 @@ MOST_OFFERED = 19  # the engine adds search_tools
 MOST_DOMAINS = 5
 DOMAIN_SHARE = 0.4  # of the best score, for a domain to count as part of the message
 FOR_EARLIER_TEXTS = 3
+EARLIER_CHARACTERS = 160
 FOR_RECENT_DOMAIN = 5
 
 
@@ -41,7 +42,8 @@ def choose_tools(
     scores = index.scores(text, allowed)
     best = list(islice(scores, BEST))
     # The answer to a question of the model's, such as "A-1042", says nothing of the task.
-    earlier = index.scores("\n".join(map(clip, earlier_texts)), allowed) if earlier_texts else {}
+    context = "\n".join(clip(earlier, EARLIER_CHARACTERS) for earlier in earlier_texts)
+    earlier = index.scores(context, allowed, by_clause=False) if context else {}
     # Those already offered come first, so that an unchanged topic leaves the offer unchanged.
     candidates = dict.fromkeys([*previous, *scores, *usable]) if recent else {}
     siblings = [

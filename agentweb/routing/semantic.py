@@ -6,31 +6,36 @@ import numpy as np
 
 from .documents import ToolDocument, parameter_text
 from .embedders import DOCUMENT_TIMEOUT, Embedder
-from .text import clip, latin_part, split_identifiers
+from .text import clip, latin_share, split_identifiers
 
 MOST_CHARACTERS = 500
 MOST_CLAUSE_CHARACTERS = 160
-NAME_WEIGHT = 0.55
+NAME_WEIGHT = 0.45
 EXAMPLE_WEIGHT = 0.3
-MOST_EXAMPLES_WEIGHT = 2.0
+MOST_EXAMPLES_WEIGHT = 3.0
+PRIOR_TOOLS = 5  # a few tools' examples say little about messages in general
+NEAREST = 3
+NEAREST_WEIGHT = 0.3
+LEAST_TRUST = 0.15  # an English model still makes a little of other scripts
 
 
-def _views(document: ToolDocument, past: Sequence[str]) -> list[tuple[str, float]]:
-    """The texts whose weighted mean is a tool's vector."""
+def _views(document: ToolDocument) -> list[tuple[str, float]]:
+    """The texts that describe a tool, each with its weight."""
     name = split_identifiers(document.name)
     summary = f"{name}: {document.description}"
     parameters = parameter_text(document)
-    examples = [*document.examples, *past]
-    # Bounded, so that a much used tool still answers to its description.
-    example_weight = min(EXAMPLE_WEIGHT, MOST_EXAMPLES_WEIGHT / max(len(examples), 1))
     return [
         (name, NAME_WEIGHT),
         (summary, 1.0),
         (parameters and f"{summary} {parameters}", 1.0),
+        (parameters, 0.7),
         (document.use_when, 0.5),
         (document.keywords, 0.5),
-        *((example, example_weight) for example in examples),
     ]
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
 
 
 class Semantic:
@@ -43,41 +48,64 @@ class Semantic:
         self._embedder = embedder
         # With every document cached, a fault or a slow start would wait for the first message.
         self._width = embedder.embed(["ready"], DOCUMENT_TIMEOUT).shape[1]
-        views = [
-            (row, readable, weight)
-            for row, document in enumerate(documents)
-            for text, weight in _views(document, past_queries.get(document.name, ()))
-            if (readable := self._readable(clip(text[:MOST_CHARACTERS]))[0])
-        ]
-        sums = np.zeros((len(documents), self._width), np.float32)
-        vectors = embedder.embed_documents([text for _, text, _ in views])
-        for (row, _, weight), vector in zip(views, vectors, strict=True):
-            sums[row] += weight * vector
-        self._vectors = sums / np.linalg.norm(sums, axis=1, keepdims=True).clip(1e-9)
+        described = self._sums([_views(document) for document in documents])
+        examples = [[*d.examples, *past_queries.get(d.name, ())] for d in documents]
+        typical = self._sums([[(text, 1 / len(texts)) for text in texts] for texts in examples])
+        counts = np.array([[len(texts)] for texts in examples], np.float32)
+        # Bounded, so that a much used tool still answers to its description.
+        weights = (EXAMPLE_WEIGHT * counts).clip(max=MOST_EXAMPLES_WEIGHT)
+        self._vectors = _unit(described + weights * typical)
 
-    def _readable(self, text: str) -> tuple[str, float]:
-        """What the model can read of a text, and what share of the text that is."""
-        text, share = latin_part(text) if self._embedder.latin_only else (text.strip(), 1.0)
-        return (text, share) if text and share else ("", 0.0)
+        # Examples bring a tool nearer to all messages, which would crowd out tools that have
+        # none yet. So each gives back what it gained on the other tools' examples.
+        others = (typical.sum(axis=0) - typical) / (np.count_nonzero(counts) + PRIOR_TOOLS)
+        self._head_start = ((self._vectors - _unit(described)) * others).sum(axis=1)
+
+    def _sums(self, weighted_texts: Sequence[Sequence[tuple[str, float]]]) -> np.ndarray:
+        """For each tool, the weighted sum of its texts' vectors."""
+        entries = [
+            (row, clip(text[:MOST_CHARACTERS]), weight)
+            for row, texts in enumerate(weighted_texts)
+            for text, weight in texts
+            if text.strip()
+        ]
+        sums = np.zeros((len(weighted_texts), self._width), np.float32)
+        vectors = self._embedder.embed_documents([text for _, text, _ in entries])
+        for (row, _, weight), vector in zip(entries, vectors, strict=True):
+            sums[row] += weight * vector
+        return sums
+
+    def _understood(self, text: str) -> float:
+        return latin_share(text) if self._embedder.latin_only else 1.0
 
     def scores(self, message: str, clauses: Sequence[str]) -> np.ndarray:
-        """A row of cosines for the message and each clause, less where little could be read."""
-        texts = [
-            clip(message, MOST_CHARACTERS),
-            *(clip(c, MOST_CLAUSE_CHARACTERS) for c in clauses),
-        ]
-        readable = [self._readable(text) for text in texts]
-        queries = np.zeros((len(texts), self._width), np.float32)
-        if rows := [row for row, (text, _) in enumerate(readable) if text]:
-            queries[rows] = self._embedder.embed([readable[row][0] for row in rows])
-        shares = np.array([[share] for _, share in readable])
+        """A row of similarities for the message, and one for each clause."""
+        trust = max(self._understood(message), LEAST_TRUST)
+        texts = [clip(message, MOST_CHARACTERS)]
+        if trust > 0.5:
+            texts += (clip(clause, MOST_CLAUSE_CHARACTERS) for clause in clauses)
+        queries = self._embedder.embed(texts)
+
+        # Users and authors word things differently, so the nearest tools lend their wording.
+        cosines = self._cosines(queries)
+        nearest = (-cosines).argsort(axis=1)[:, :NEAREST]
+        closeness = np.take_along_axis(cosines, nearest, axis=1)
+        lent = (closeness[:, :, None] * self._vectors[nearest]).sum(axis=1)
+        scores = (cosines + NEAREST_WEIGHT * self._cosines(lent)) / (1 + NEAREST_WEIGHT)
+        return np.broadcast_to(
+            trust * (scores - self._head_start), (1 + len(clauses), len(self._vectors))
+        )
+
+    def _cosines(self, vectors: np.ndarray) -> np.ndarray:
         # Unlike `@`, einsum wakes no BLAS threads, which cost more than so small a product.
-        return shares * np.einsum("qd,td->qt", queries, self._vectors)
+        return np.einsum("qd,td->qt", vectors, self._vectors)
 
     def similarities(self, texts: Sequence[str]) -> Iterator[np.ndarray]:
         """For each text, its cosine with every text; zero for those the model cannot read."""
-        readable = [self._readable(clip(text)) for text in texts]
         vectors = np.zeros((len(texts), self._width), np.float32)
-        if rows := [row for row, (_, share) in enumerate(readable) if share > 0.9]:
-            vectors[rows] = self._embedder.embed_documents([readable[row][0] for row in rows])
+        rows = [
+            row for row, text in enumerate(texts) if text.strip() and self._understood(text) > 0.9
+        ]
+        if rows:
+            vectors[rows] = self._embedder.embed_documents([clip(texts[row]) for row in rows])
         return (np.einsum("d,td->t", vector, vectors) for vector in vectors)

@@ -55,7 +55,7 @@ def words(text: str) -> list[str]:
 def stem(word: str) -> str:
     if not word.isascii():
         return word
-    import Stemmer
+    import Stemmer  # type: ignore[import-not-found]
 
     # A stemmer is cheap to make, and must not be shared between threads.
     return Stemmer.Stemmer("english", 0).stemWord(word)
@@ -76,9 +76,9 @@ def clauses(text: str) -> list[str]:
     return [" ".join(parts[start:end]) for start, end in pairwise(bounds)]
 
 
-def latin_part(text: str) -> tuple[str, float]:
-    """The text without other scripts, and the share of its meaning that is left."""
-    kept = _OTHER_SCRIPTS.sub(" ", text)
-    letters, all_letters = sum(map(str.isalpha, kept)), sum(map(str.isalpha, text))
+def latin_share(text: str) -> float:
+    """How much of the text's meaning is in Latin letters."""
+    letters = sum(map(str.isalpha, _OTHER_SCRIPTS.sub("", text)))
+    others = sum(map(str.isalpha, text)) - letters
     # A Chinese character says as much as about three letters.
-    return kept.strip(), letters / max(letters + 3 * (all_letters - letters), 1)
+    return letters / max(letters + 3 * others, 1)
