@@ -76,6 +76,8 @@ class LocalEmbedder(Embedder):
     """A mean-pooled sentence model in ONNX form, from a folder or the Hugging Face hub."""
 
     def _file(self, *candidates: str) -> Path:
+        if not _has_extra():
+            raise ImportError("a local model needs `pip install 'agentweb[embeddings]'`")
         folder = Path(self.name).expanduser()
         if folder.is_dir():
             for candidate in candidates:
@@ -100,8 +102,6 @@ class LocalEmbedder(Embedder):
 
     @cached_property
     def _model_file(self) -> Path:
-        if not _has_extra():
-            raise ImportError("a local model needs `pip install 'agentweb[embeddings]'`")
         return self._file(*MODEL_FILES)
 
     @cached_property
@@ -120,9 +120,10 @@ class LocalEmbedder(Embedder):
 
     @cached_property
     def _tokenizer(self) -> Any:
+        file = self._file("tokenizer.json")
         from tokenizers import Tokenizer, Truncation
 
-        tokenizer = Tokenizer.from_file(str(self._file("tokenizer.json")))
+        tokenizer = Tokenizer.from_file(str(file))
         tokenizer.padding = None
         tokenizer.truncation = Truncation(MOST_TOKENS)
         return tokenizer.compile()

@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 BM25_WEIGHT = 0.8
 BM25_DAMPING = 25.0  # keeps the best of several weak matches weak
-CLAUSE_WEIGHT = 0.7
+CLAUSE_WEIGHT = 0.65
 MOST_PAST_QUERIES = 20
 MOST_PAST_CHARACTERS = 500
 RETRY_SECONDS = 60.0

@@ -18,7 +18,8 @@ FEWEST_TELLING_WORDS = 2
 _EMPTY_WORDS = """
     action api call data description execute function general get handle helper information
     item manage method misc operation perform process result return run something stuff task tbd
-    thing todo tool use useful utility various 工具 函数 数据 信息 处理 操作 执行 获取 相关
+    thing todo tool use useful utility various
+    工具 函数 数据 信息 处理 操作 执行 获取 相关 一个 用于 的
 """
 
 

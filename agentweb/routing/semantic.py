@@ -10,25 +10,21 @@ from .text import clip, latin_share, split_identifiers
 
 MOST_CHARACTERS = 500
 MOST_CLAUSE_CHARACTERS = 160
-NAME_WEIGHT = 0.45
 EXAMPLE_WEIGHT = 0.3
 MOST_EXAMPLES_WEIGHT = 3.0
 PRIOR_TOOLS = 5  # a few tools' examples say little about messages in general
-NEAREST = 3
-NEAREST_WEIGHT = 0.3
 LEAST_TRUST = 0.15  # an English model still makes a little of other scripts
 
 
 def _views(document: ToolDocument) -> list[tuple[str, float]]:
     """The texts that describe a tool, each with its weight."""
     name = split_identifiers(document.name)
-    summary = f"{name}: {document.description}"
     parameters = parameter_text(document)
     return [
-        (name, NAME_WEIGHT),
-        (summary, 1.0),
-        (parameters and f"{summary} {parameters}", 1.0),
-        (parameters, 0.7),
+        (name, 0.5),
+        (document.description, 1.0),
+        (parameters and f"{name}: {document.description} {parameters}", 1.5),
+        (parameters, 0.8),
         (document.use_when, 0.5),
         (document.keywords, 0.5),
     ]
@@ -84,21 +80,10 @@ class Semantic:
         texts = [clip(message, MOST_CHARACTERS)]
         if trust > 0.5:
             texts += (clip(clause, MOST_CLAUSE_CHARACTERS) for clause in clauses)
-        queries = self._embedder.embed(texts)
-
-        # Users and authors word things differently, so the nearest tools lend their wording.
-        cosines = self._cosines(queries)
-        nearest = (-cosines).argsort(axis=1)[:, :NEAREST]
-        closeness = np.take_along_axis(cosines, nearest, axis=1)
-        lent = (closeness[:, :, None] * self._vectors[nearest]).sum(axis=1)
-        scores = (cosines + NEAREST_WEIGHT * self._cosines(lent)) / (1 + NEAREST_WEIGHT)
-        return np.broadcast_to(
-            trust * (scores - self._head_start), (1 + len(clauses), len(self._vectors))
-        )
-
-    def _cosines(self, vectors: np.ndarray) -> np.ndarray:
         # Unlike `@`, einsum wakes no BLAS threads, which cost more than so small a product.
-        return np.einsum("qd,td->qt", vectors, self._vectors)
+        cosines = np.einsum("qd,td->qt", self._embedder.embed(texts), self._vectors)
+        scores = trust * (cosines - self._head_start)
+        return np.broadcast_to(scores, (1 + len(clauses), len(self._vectors)))
 
     def similarities(self, texts: Sequence[str]) -> Iterator[np.ndarray]:
         """For each text, its cosine with every text; zero for those the model cannot read."""
@@ -107,5 +92,7 @@ class Semantic:
             row for row, text in enumerate(texts) if text.strip() and self._understood(text) > 0.9
         ]
         if rows:
-            vectors[rows] = self._embedder.embed_documents([clip(texts[row]) for row in rows])
+            vectors[rows] = self._embedder.embed_documents(
+                [clip(texts[row][:MOST_CHARACTERS]) for row in rows]
+            )
         return (np.einsum("d,td->t", vector, vectors) for vector in vectors)
