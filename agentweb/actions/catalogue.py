@@ -1,0 +1,123 @@
+"""Keeping the catalogue: what exists, what is admitted, and how it is described."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from django.utils.translation import gettext as _
+
+from agentweb.actions.change import Effects, change
+from agentweb.actions.errors import Conflict, Invalid
+from agentweb.models import DescriptionVersion, McpServer, Step, ToolEntry, User
+from agentweb.models.catalogue import TEXT_FIELDS
+from agentweb.policy.catalogue import current_catalogue
+from agentweb.toolkit.decorator import RESERVED_NAMES
+from agentweb.toolkit.registry import registry
+from agentweb.toolkit.values import storable
+
+if TYPE_CHECKING:
+    from agentweb.mcp.servers import RemoteTool
+
+GONE = "It no longer exists."
+LONGEST_NAME = 300
+
+
+def sync_python_tools(*, actor: User | None) -> None:
+    """Give each Python tool an entry, for administrators to find it by."""
+    tools = registry.tools()
+    with change(actor=actor):
+        entries = {entry.name: entry for entry in ToolEntry.objects.all()}
+        for name, tool in tools.items():
+            entry = entries.get(name) or ToolEntry(name=name)
+            ours = {"server": "", "definition": "", "admitted_definition": "", "problem": ""}
+            _update(entry, domain=tool.domain, effect=tool.effect, **ours)
+
+
+def sync_server(
+    server: str, found: Sequence["RemoteTool"] | None, *, error: str = "", actor: User | None
+) -> list[str]:
+    """Record what a server lists, or why it is down. Returns the names that clash, and why."""
+    with change(actor=actor) as effects:
+        _record_health(effects, server, storable(error))
+        if found is None:
+            return []
+        entries = {entry.name: entry for entry in ToolEntry.objects.all()}
+        listed, clashes = set(), []
+        for remote in found:
+            name = storable(remote.name)
+            entry = entries.get(name) or ToolEntry(name=name, server=server)
+            if entry.server != server or name in listed or name in RESERVED_NAMES:
+                clashes.append(f"{name} is left out: another tool has that name.")
+            elif len(name) > LONGEST_NAME:
+                clashes.append(f"{name[:50]}… is left out: its name is too long.")
+            else:
+                listed.add(name)
+                definition = json.dumps(asdict(remote))
+                _update(
+                    entry, domain=server, definition=definition, problem=storable(remote.problem)
+                )
+        for entry in entries.values():
+            if entry.server == server and entry.name not in listed:
+                _update(entry, problem=GONE)
+    return clashes
+
+
+def forget_servers_except(servers: Sequence[str], *, actor: User | None) -> None:
+    with change(actor=actor):
+        McpServer.objects.exclude(name__in=servers).delete()
+        for entry in ToolEntry.objects.exclude(server__in=["", *servers]):
+            _update(entry, problem=GONE)
+
+
+def admit_tool(entry: ToolEntry, *, as_read: bool, actor: User | None) -> None:
+    """Switch on an MCP tool as `entry` shows it, which is what the administrator has read."""
+    if not entry.server:
+        raise Invalid(_("%(name)s is a Python tool, and needs no admission.") % {"name": entry})
+    with change(actor=actor):
+        now = ToolEntry.objects.select_for_update().get(pk=entry.pk)
+        if now.definition != entry.definition:
+            raise Conflict(_("%(name)s has changed again. Read it once more.") % {"name": entry})
+        effect = "read" if as_read else "write"
+        _update(now, admitted_definition=now.definition, effect=effect, enabled=True)
+
+
+def reword_tool(entry: ToolEntry, texts: Mapping[str, Any], *, actor: User | None) -> None:
+    """Change any of `TEXT_FIELDS`, keeping a version. Reverting is rewording to an old version."""
+    with change(actor=actor):
+        entry = ToolEntry.objects.select_for_update().get(pk=entry.pk)
+        before = {field: getattr(entry, field) for field in TEXT_FIELDS}
+        after = {field: storable(texts.get(field, before[field])) for field in TEXT_FIELDS}
+        if after == before:
+            return
+        if not entry.versions.exists():
+            DescriptionVersion.objects.create(entry=entry, texts=before)
+        DescriptionVersion.objects.create(entry=entry, texts=after, author=actor)
+        _update(entry, **after)
+
+
+def correct_choice(step: Step, right_tool: str, *, actor: User) -> None:
+    """A reviewer names the tool that the model should have chosen. Empty takes that back."""
+    if right_tool and right_tool not in current_catalogue().listings:
+        raise Invalid(_("There is no tool called %(name)s.") % {"name": right_tool})
+    with change(actor=actor) as effects:
+        Step.objects.filter(pk=step.pk).update(right_tool=right_tool)
+        details = {"step": step.pk, "chosen": step.chosen}
+        effects.record("routing.corrected", details).tool = right_tool
+        effects.versions.add("catalogue_version")
+
+
+def _record_health(effects: Effects, server: str, error: str) -> None:
+    known, _created = McpServer.objects.get_or_create(name=server)
+    if bool(known.error) != bool(error):
+        effects.record("server.down" if error else "server.up", {"server": server, "error": error})
+        effects.versions.add("catalogue_version")
+    McpServer.objects.filter(pk=known.pk).update(error=error)
+
+
+def _update(entry: ToolEntry, **values: Any) -> None:
+    """Saving is what audits it; only these fields, so an administrator's edit is never undone."""
+    changed = [field for field, value in values.items() if getattr(entry, field) != value]
+    for field in changed:
+        setattr(entry, field, values[field])
+    entry.save(update_fields=changed if entry.pk else None)

@@ -1,0 +1,165 @@
+"""Audits changes of policy, accounts and the catalogue, however they are made.
+
+Each kind of row is compared with how it stood when it was last audited. Signals do that at once,
+in the transaction of the change; the sweep does it for what sends no signal, such as plain SQL.
+"""
+
+import json
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+from django.contrib.auth import get_user_model
+from django.contrib.auth.models import Group
+from django.db.models import Model, signals
+
+from agentweb.actions.change import Effects, change
+from agentweb.models import (
+    ApiToken,
+    Assistant,
+    AuditHead,
+    Budget,
+    Grant,
+    PolicyRecord,
+    Rule,
+    State,
+    ToolEntry,
+    User,
+    Vote,
+)
+
+_actor: ContextVar[Callable[[], User | None]] = ContextVar("actor", default=lambda: None)
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    model: type[Model]
+    fields: tuple[str, ...]
+    version: str = "policy_version"
+    has_groups: bool = False
+
+    def now(self, keys: Collection[Any] | None) -> dict[str, dict[str, Any]]:
+        manager = self.model._base_manager
+        rows = manager.all() if keys is None else manager.filter(pk__in=keys)
+        names = [field.removesuffix("__name") for field in self.fields]
+        values = {
+            str(pk): dict(zip(names, row, strict=True))
+            for pk, *row in rows.values_list("pk", *self.fields)
+        }
+        if self.has_groups:
+            for value in values.values():
+                value["groups"] = []
+            for pk, name in rows.exclude(groups=None).values_list("pk", "groups__name"):
+                values.get(str(pk), {"groups": []})["groups"].append(name)
+            for value in values.values():
+                value["groups"].sort()
+        return json.loads(json.dumps(values, default=str))
+
+
+def _kinds() -> list[Kind]:
+    users: Any = get_user_model()
+    flags = [
+        f.name for f in users._meta.fields if f.name in ("is_active", "is_staff", "is_superuser")
+    ]
+    rule = ("name", "scope", "field", "op", "value", "sum_over", "approvers__name", "count")
+    rule_options = ("allow_self", "expires_after", "escalate_after", "escalate_to__name")
+    tool = tuple(field.name for field in ToolEntry._meta.fields if field.name != "id")
+    catalogue = "catalogue_version"
+    return [
+        Kind("account", users, (users.USERNAME_FIELD, *flags), has_groups=True),
+        Kind("grant", Grant, ("user", "group__name", "scope", "can")),
+        Kind("rule", Rule, (*rule, *rule_options)),
+        Kind("budget", Budget, ("user", "group__name", "tokens_per_day"), catalogue),
+        Kind("tool", ToolEntry, tool, catalogue),
+        Kind("assistant", Assistant, ("name", "instructions", "model", "scopes"), catalogue, True),
+    ]
+
+
+@contextmanager
+def acting_as(find_actor: Callable[[], User | None]) -> Iterator[None]:
+    """Name who makes the changes that are saved outside an action, as the admin's are."""
+    token = _actor.set(find_actor)
+    try:
+        yield
+    finally:
+        _actor.reset(token)
+
+
+def current_actor() -> User | None:
+    return _actor.get()()
+
+
+def audit_differences(
+    model: type[Model] | None = None, keys: Collection[Any] | None = None
+) -> None:
+    """Audit what has changed in these rows of a model, in all its rows, or in every kind."""
+    for kind in _kinds():
+        if (model is None or issubclass(model, kind.model)) and _differences(kind, keys):
+            with change(actor=current_actor()) as effects:
+                # Under the head's lock, so that two processes do not both record one change.
+                AuditHead.objects.select_for_update().get()
+                for key, before, after in _differences(kind, keys):
+                    _record(effects, kind, key, before, after)
+
+
+def watch() -> None:
+    """Connect the signals."""
+    for kind in _kinds():
+        signals.post_save.connect(_saved, kind.model)
+        signals.post_delete.connect(_saved, kind.model)
+        if kind.has_groups:
+            signals.m2m_changed.connect(_regrouped, kind.model.groups.through)  # type: ignore[attr-defined]
+    signals.post_save.connect(_group_changed, Group)
+    signals.post_delete.connect(_group_changed, Group)
+
+
+def _differences(kind: Kind, keys: Collection[Any] | None) -> list[tuple[str, Any, Any]]:
+    records = PolicyRecord.objects.filter(kind=kind.name)
+    if keys is not None:
+        records = records.filter(key__in=[str(key) for key in keys])
+    before, after = dict(records.values_list("key", "value")), kind.now(keys)
+    return [
+        (key, before.get(key), after.get(key))
+        for key in {**before, **after}
+        if before.get(key) != after.get(key)
+    ]
+
+
+def _record(effects: Effects, kind: Kind, key: str, before: Any, after: Any) -> None:
+    PolicyRecord.objects.filter(kind=kind.name, key=key).delete()
+    if after:
+        PolicyRecord.objects.create(kind=kind.name, key=key, value=after)
+
+    value = after or before
+    event = "changed" if before and after else "added" if after else "removed"
+    details = {"before": before, "after": after}
+    subject = key if kind.name == "account" else value.get("user")
+    entry = effects.record(f"{kind.name}.{event}", details, subject=subject)
+    entry.tool = value["name"] if kind.name == "tool" else ""
+    effects.versions.add(kind.version)
+    if kind.name == "account" and after and not after["is_active"]:
+        # Reactivating the account must not bring these back.
+        ApiToken.objects.filter(user=key).delete()
+        Vote.objects.filter(voter=key, call__state=State.PENDING).delete()
+
+
+def _saved(sender: type[Model], instance: Model, **signal: Any) -> None:
+    if not signal.get("raw") and signal.get("update_fields") != {"last_login"}:
+        audit_differences(sender, [instance.pk])
+
+
+def _regrouped(
+    instance: Model, action: str, reverse: bool, model: type[Model], **signal: Any
+) -> None:
+    if action.startswith("post_"):
+        audit_differences(
+            *((model, signal["pk_set"]) if reverse else (type(instance), [instance.pk]))
+        )
+
+
+def _group_changed(**signal: Any) -> None:
+    if not signal.get("raw") and not signal.get("created"):
+        audit_differences()

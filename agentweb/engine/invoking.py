@@ -1,0 +1,86 @@
+"""Runs a tool's code once. Whatever it raises, only a reference reaches the model or a page."""
+
+import asyncio
+import inspect
+import logging
+import secrets
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+from agentweb.actions.calls import Outcome, stored_text
+from agentweb.engine.threads import in_own_pool
+from agentweb.models import State
+from agentweb.policy.masking import Secrets, mask
+from agentweb.toolkit.context import ToolContext, ToolError
+from agentweb.toolkit.definition import Arguments, Handler, Tool
+from agentweb.toolkit.values import storable, to_data, to_text
+
+logger = logging.getLogger(__name__)
+
+
+def log_exception(error: BaseException, during: str, sensitive: Secrets | None = None) -> str:
+    """Return the reference by which an administrator finds it in the log."""
+    reference = secrets.token_hex(4)
+    trace = mask("".join(traceback.format_exception(error)), sensitive or {})
+    logger.error("Error %s in %s\n%s", reference, during, trace, extra={"reference": reference})
+    return reference
+
+
+async def invoke(
+    tool: Tool,
+    handler: Handler,
+    context: ToolContext,
+    arguments: Arguments,
+    finish: Callable[[Tool, Any], Outcome],
+) -> Outcome:
+    """`FAILED` is a `ToolError`, and `UNKNOWN` any other exception."""
+    try:
+        if handler.is_async:
+            value = handler.invoke(context, arguments)
+        else:
+            value = await in_own_pool(tool.name, lambda: _catching(handler, context, arguments))
+        # A plain function may wrap an async one.
+        return finish(tool, await value if inspect.isawaitable(value) else value)
+    except (Exception, SystemExit, asyncio.CancelledError) as error:
+        task = asyncio.current_task()
+        if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
+            raise
+        return failure(tool, arguments, error)
+
+
+def failure(tool: Tool, arguments: Arguments, error: BaseException) -> Outcome:
+    if isinstance(error, ToolError):
+        return Outcome(State.FAILED, stored_text(storable(str(error))))
+    sensitive = {name: [arguments.get(name)] for name in tool.sensitive}
+    reference = log_exception(error, f"tool {tool.name}", sensitive)
+    return Outcome(State.UNKNOWN, f"The tool met an unexpected error (reference {reference}).")
+
+
+def timed_out(seconds: float) -> Outcome:
+    return Outcome(State.UNKNOWN, f"The tool timed out after {seconds:g} seconds.")
+
+
+def read_result(tool: Tool, value: Any) -> Outcome:
+    if tool.check_result:
+        tool.check_result(value)
+    data = to_data(value)
+    return Outcome(State.SUCCEEDED, stored_text(to_text(data)), data)
+
+
+def write_result(tool: Tool, value: Any) -> Outcome:
+    """The write has happened, whatever it returned."""
+    try:
+        text = "" if value is None else to_text(to_data(value))
+    except Exception as error:
+        reference = log_exception(error, f"the result of {tool.name}")
+        text = f"It succeeded, but its result could not be read (reference {reference})."
+    return Outcome(State.SUCCEEDED, stored_text(text))
+
+
+def _catching(handler: Handler, context: ToolContext, arguments: Arguments) -> Any:
+    try:
+        return handler.invoke(context, arguments)
+    except StopIteration as error:
+        # A future cannot carry this one, and would never end.
+        raise RuntimeError("The tool raised StopIteration.") from error

@@ -1,0 +1,29 @@
+from agentweb.models.accounts import ApiToken, User
+from agentweb.models.audit import AuditEntry, AuditHead, PolicyRecord
+from agentweb.models.calls import Call, Revision, State, Vote
+from agentweb.models.catalogue import Assistant, DescriptionVersion, McpServer, ToolEntry
+from agentweb.models.conversations import Attachment, Conversation, Message, Step
+from agentweb.models.policy import Budget, Grant, Rule
+
+__all__ = [
+    "ApiToken",
+    "Assistant",
+    "Attachment",
+    "AuditEntry",
+    "AuditHead",
+    "Budget",
+    "Call",
+    "Conversation",
+    "DescriptionVersion",
+    "Grant",
+    "McpServer",
+    "Message",
+    "PolicyRecord",
+    "Revision",
+    "Rule",
+    "State",
+    "Step",
+    "ToolEntry",
+    "User",
+    "Vote",
+]

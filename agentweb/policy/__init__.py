@@ -1,0 +1,1 @@
+"""Questions only. Nothing here changes a row."""

@@ -1,0 +1,72 @@
+"""The real server, on a thread of the test process, so tests can declare tools and see rows."""
+
+import asyncio
+import threading
+from concurrent.futures import Future
+
+from django.db import connection, transaction
+
+from agentweb.engine import breaker, leases, ranking
+from agentweb.models import AuditHead
+from agentweb.models.guards import install_guards, remove_guards
+from agentweb.policy import catalogue
+from tests.support.people import until
+
+KEPT_TABLES = ("django_migrations", "django_content_type", "auth_permission", "agentweb_audithead")
+
+
+class LiveServer:
+    """Twisted's reactor cannot start twice, so one of these serves every test."""
+
+    def __init__(self):
+        from agentweb.project.server import run_server
+
+        ready = Future()
+        options = {
+            "on_ready": lambda port: ready.set_result((port, asyncio.get_running_loop())),
+            "signal_handlers": False,
+        }
+        self._thread = threading.Thread(
+            target=run_server, args=("127.0.0.1", 0), kwargs=options, daemon=True
+        )
+        self._thread.start()
+        self.port, self.loop = ready.result(60)
+        self.url = f"http://127.0.0.1:{self.port}"
+
+    def run(self, coroutine):
+        """Run it on the server's event loop."""
+        return asyncio.run_coroutine_threadsafe(coroutine, self.loop).result(60)
+
+    def cancel_jobs(self):
+        """As a crash would: they record no result."""
+
+        def none_left():
+            for lease in list(leases.held):
+                self.loop.call_soon_threadsafe(leases.cancel_holder, lease)
+            return not leases.held
+
+        until(none_left, "the jobs to end")
+
+    def stop(self):
+        from twisted.internet import reactor
+
+        self.loop.call_soon_threadsafe(reactor.stop)
+        self._thread.join(10)
+
+
+def wipe():
+    """Empty the database, and what the process remembers of it."""
+    tables = [
+        table
+        for table in connection.introspection.table_names()
+        if table not in KEPT_TABLES and not table.startswith("procrastinate")
+    ]
+    with transaction.atomic(), connection.cursor() as cursor:
+        remove_guards(connection)
+        for table in tables:
+            cursor.execute(f'DELETE FROM "{table}"')
+        AuditHead(pk=1).save()
+        connection.check_constraints()
+        install_guards(connection)
+    catalogue._current = ranking._built = None
+    breaker.breakers.clear()
