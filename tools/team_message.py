@@ -1,5 +1,6 @@
 """Posts to the team chats that an administrator has named, through Apprise."""
 
+import logging
 import re
 from typing import Annotated, Any, Literal
 
@@ -23,6 +24,16 @@ def _service(url: str) -> Any:
     return service
 
 
+def _is_valid(url: str) -> bool:
+    # Apprise would log a URL that it cannot read, tokens included.
+    logger = logging.getLogger("apprise")
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        return _service(url) is not None
+    finally:
+        logger.disabled = was_disabled
+
+
 def _read_destinations() -> dict[str, str]:
     require_extra("tools.team_message", package="apprise", extra="notifications")
     pairs = require_variable("tools.team_message", VARIABLE, holding=FORM)
@@ -34,7 +45,7 @@ def _read_destinations() -> dict[str, str]:
             raise ImproperlyConfigured(
                 f"{VARIABLE}: entry {number} needs its own name; give {FORM}"
             )
-        if _service(url) is None:
+        if not _is_valid(url):
             raise ImproperlyConfigured(f"{VARIABLE}: Apprise does not accept the URL of {name}")
         destinations[name] = url
     return destinations

@@ -3,6 +3,7 @@ from contextlib import suppress
 from smtplib import SMTPRecipientsRefused, SMTPResponseException
 from typing import Annotated
 
+from django.conf import settings
 from django.core.mail import EmailMessage, get_connection
 from pydantic import Field
 
@@ -12,6 +13,10 @@ from .models import Customer, Email
 
 logger = logging.getLogger(__name__)
 SMTP_TIMEOUT = 15
+LOCAL_BACKENDS = {
+    f"django.core.mail.backends.{name}.EmailBackend"
+    for name in ("console", "dummy", "filebased", "locmem")
+}
 
 
 @tool(domain="messages", timeout=60, owner="Shop")
@@ -39,6 +44,8 @@ def send_email(
         email.delete()
         raise
     Email.objects.filter(pk=email.pk).update(confirmed=True)
+    if settings.EMAIL_BACKEND in LOCAL_BACKENDS:
+        return f"Put the e-mail to {address} in the outbox. No mail server is set up to deliver it."
     return f"Sent the e-mail to {address}."
 
 

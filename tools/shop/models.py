@@ -10,6 +10,7 @@ ZERO = Decimal("0.00")
 class Customer(models.Model):
     name = models.CharField(max_length=200)
     email = models.EmailField(unique=True)
+    orders: "models.Manager[Order]"
 
     def __str__(self) -> str:
         return f"{self.name} ({self.email})"
@@ -37,6 +38,8 @@ class Order(models.Model):
     status = models.CharField(max_length=20, choices=Status, default=Status.PROCESSING)
     placed_on = models.DateField(db_index=True)
     cancel_reason = models.TextField(blank=True)
+    items: "models.Manager[Item]"
+    refunds: "models.Manager[Refund]"
 
     def __str__(self) -> str:
         return f"Order {self.pk}"
@@ -82,6 +85,7 @@ class Refund(models.Model):
     reason = models.TextField(blank=True)
     requested_by = models.CharField(max_length=255, blank=True)
     made_at = models.DateTimeField(default=timezone.now)
+    order_id: str
 
     class Meta:
         constraints = [models.CheckConstraint(condition=Q(amount__gt=0), name="refund_is_positive")]
