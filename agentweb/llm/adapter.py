@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from .draft import Draft
-from .transcript import Prompt
+from .transcript import Prompt, UserMessage
 
 Json = dict[str, Any]
 
@@ -29,6 +29,12 @@ class Adapter(ABC):
         self.prompt = prompt
         self.draft = draft
         self.ended = False  # The final event has come.
+
+    @property
+    def has_files(self) -> bool:
+        """Whether the prompt holds an attachment that is not sent as text."""
+        messages = (entry for entry in self.prompt.entries if isinstance(entry, UserMessage))
+        return any(file.media_type != "text/plain" for m in messages for file in m.attachments)
 
     @abstractmethod
     def body(self) -> Json: ...

@@ -104,7 +104,7 @@ class Chat(Adapter):
 
     def read(self, event: Json) -> None:
         if event.get("error") or event.get("object") == "error":
-            raise failure_from(event)
+            raise failure_from(event, files=self.has_files)
         if usage := event.get("usage"):
             self.draft.usage = Usage(
                 usage.get("prompt_tokens") or 0,

@@ -45,8 +45,8 @@ def open_model(name: str, *, options: Mapping[str, Any], stall_seconds: float) -
     from .streaming import StreamingModel
 
     protocol, model_id = _split(name)
-    adapter = {"openai": Responses, "anthropic": Messages, "openai-chat": Chat}[protocol]
-    return StreamingModel(protocol, model_id, adapter, options, stall_seconds)
+    adapters: dict[str, Any] = {"openai": Responses, "anthropic": Messages, "openai-chat": Chat}
+    return StreamingModel(protocol, model_id, adapters[protocol], options, stall_seconds)
 
 
 def check_options(options: Mapping[str, Any]) -> None:

@@ -133,7 +133,7 @@ class Messages(Adapter):
             case "message_stop":
                 self.ended = True
             case "error" | None:
-                raise failure_from(event)
+                raise failure_from(event, files=self.has_files)
 
     def _open(self, index: int, start: Json) -> None:
         block = self._blocks[index] = _Block(start)

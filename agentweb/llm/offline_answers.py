@@ -40,7 +40,8 @@ _PHRASES = {
     "track_shipment": (
         "Delivery date: **{arrives_on}**, with {carrier} ({tracking_number}). "
         "Last seen: {last_seen}.",
-        "送达日期：**{arrives_on}**，承运商 {carrier}（{tracking_number}）。最新位置：{last_seen}。",
+        "送达日期：**{arrives_on}**，承运商 {carrier}（{tracking_number}）。"
+        "最新位置：{last_seen}。",
     ),
     "search_customers": (
         "{name} ({email}), orders: {orders}.",

@@ -19,7 +19,9 @@ _ORDER = re.compile(r"(?:order(?: number| no\.?)?|订单号?|#)[ :#]*(\d{1,20})"
 _BARE_ORDER = re.compile(r"(?<![\w.-])(\d{5,20})(?![\w-]|\.\d)", _FLAGS)
 _ADDRESS = re.compile(r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+", _FLAGS)
 _SKU = re.compile(r"\b[a-z]{2,10}-\d{2}\b", _FLAGS)
-_REASON = re.compile(r"(?:\bbecause\b|\bsince\b|\breason:|因为|原因[是:]?) *([^\n。]+)", _FLAGS)
+_REASON = re.compile(
+    r"(?:\bbecause\b|\bsince\b|\breason:|因为|原因[是:]?) *(.+?)(?= and |[,;。\n]|\. |$)", _FLAGS
+)
 _CLAUSE = re.compile(r"[^.,;!?。\n]+\??")
 _PRODUCT = re.compile(
     r"\b(desk lamp|lamp|chair|desk|rug|mug|throw)s?\b|台灯|椅|桌|地毯|杯|毯", _FLAGS
@@ -39,7 +41,8 @@ _READS = {
     "monthly_report": r"\breport\b|\brevenue|\bsales\b|did we do|月报|报告|报表|销售|营收",
 }
 _WRITES = {
-    "refund_order": r"\brefund\b(?! status| policy)|reimburse|money back|退款|退钱|退还|退 *[$%\d]",
+    "refund_order": r"(?<!the |her |his |our )\brefund\b(?! status| policy)|reimburse|money back"
+    r"|(?<![的已])退款(?![已的])|退钱|退还|退 *[$%\d]",
     "cancel_order": r"\bcancel\b(?! (the |that |my )?(refund|e-?mail|request))|取消(?!退款|邮件)",
     "send_email": r"\b(e-?)?mail\b(?! address)|\bnotify|write to|tell (the customer|her|him|them)"
     r"|let \w+( \w+)? know|邮件|通知|告知",
@@ -48,7 +51,7 @@ _WRITES = {
 _NOT_AN_ORDER = re.compile(
     r"\b(don['’]?t|do not|never|without|no)\b( \w+)? (refund|cancel|e-?mail|mail|send|notify)"
     r"|^\W*(was|were|is|has|did|does|what|why|how|when|where|should)\b"
-    r"|\bcancel (the|that|my|her|his) refund|status of"
+    r"|\bcancel (that|my) refund|status of"
     r"|不要|不用|无需|别|是否|有没有|了吗|了没|取消退款|退款(状态|进度)",
     _FLAGS,
 )
@@ -74,7 +77,7 @@ def language_of(text: str) -> str:
 def understand(message: str, today: date) -> Wish:
     text = unicodedata.normalize("NFKC", message[:LONGEST_MESSAGE])
     address, reason, customer = (_first(each, text) for each in (_ADDRESS, _REASON, _CUSTOMER))
-    text = _ADDRESS.sub(" ", text)
+    text = _REASON.sub(" ", _ADDRESS.sub(" ", text))
     amount, percent = _first(_MONEY, text), _first(_PERCENT, text)
     rest = _PERCENT.sub(" % ", _MONEY.sub(" $ ", text))
     order_ids = _ORDER.findall(rest)
@@ -89,7 +92,7 @@ def understand(message: str, today: date) -> Wish:
     clauses = [re.sub(r"\babout\b.*", "", clause) for clause in clauses]
     orders = [clause for clause in clauses if not _NOT_AN_ORDER.search(clause)]
     writes = _matching(_WRITES, ",".join(orders))
-    reads = _matching(_READS, _REASON.sub("", rest))
+    reads = _matching(_READS, rest)
     if customer:
         reads = [*(name for name in reads if name != "get_order" or order_ids), "search_customers"]
     return Wish(

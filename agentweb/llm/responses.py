@@ -108,11 +108,12 @@ class Responses(Adapter):
             case "response.output_item.done":
                 self._items.append(event["item"])
                 if event["item"]["type"] == "function_call":
-                    self._close_call(event["item"], event.get("output_index"))
+                    call = self._find_call(event["item"], event.get("output_index"))
+                    self._close_call(call, event["item"])
             case "response.completed" | "response.incomplete" | "response.failed" as kind:
                 self._end({"status": kind.removeprefix("response."), **event["response"]})
             case "error" | None if event.get("type") or event.get("error"):
-                raise failure_from(event)
+                raise failure_from(event, files=self.has_files)
 
     def _open_item(self, item: Json, position: int | None) -> None:
         if item["type"] == "message":
@@ -131,8 +132,8 @@ class Responses(Adapter):
             raise ProviderError("broken", "Arguments came for a call that was never opened.")
         return call
 
-    def _close_call(self, item: Json, position: int | None) -> None:
-        call = self._find_call(item, position) or self.draft.open_call()
+    def _close_call(self, call: CallDraft | None, item: Json) -> None:
+        call = call or self.draft.open_call()
         streamed, final = call.arguments, as_text(item.get("arguments") or "")
         if not final.startswith(streamed) and final and not _same_json(final, streamed):
             raise ProviderError("broken", "A call's final arguments differ from those streamed.")
@@ -154,16 +155,15 @@ class Responses(Adapter):
         output = response.get("output") or []
         if not self.draft.text:
             self.draft.add_text("".join(map(_text_of, self._items or output)))
-        if not self.draft.calls:
-            for item in output:
-                if item["type"] == "function_call":
-                    self._close_call(item, None)
+        for index, item in enumerate(item for item in output if item["type"] == "function_call"):
+            in_its_place = self.draft.calls[index] if index < len(self.draft.calls) else None
+            self._close_call(self._find_call(item, None) or in_its_place, item)
 
     def finish(self) -> Json | None:
         if not self._response:
             raise ended_early()
         if self._response.get("error") or self._response["status"] == "failed":
-            raise failure_from(self._response.get("error"))
+            raise failure_from(self._response.get("error"), files=self.has_files)
         if self._response["status"] != "completed":
             details = self._response.get("incomplete_details") or {}
             raise stopped(details.get("reason") or self._response["status"], _FAILURES)

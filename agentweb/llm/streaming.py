@@ -17,7 +17,7 @@ from .connect import variables_of
 from .draft import Draft
 from .failures import NativeBlocksRefused, Transient, failure_from, retry_after
 from .history import retold
-from .transcript import Listener, Prompt, ProviderError, Response, UserMessage
+from .transcript import Listener, Prompt, ProviderError, Response
 
 ATTEMPTS = 3
 LONGEST_RETRY_AFTER = 30
@@ -26,7 +26,7 @@ DRAIN_SECONDS = 0.25  # How long the end of the body may take after the final ev
 LARGEST_EVENT = 32 * 2**20
 LONGEST_DETAIL = 400
 _NO_KEY = "no-key-needed"
-_backoff = tenacity.wait_exponential_jitter(0.4, jitter=0.2)
+_backoff = tenacity.wait_exponential(multiplier=0.4) + tenacity.wait_random(0, 0.2)
 
 
 class StreamingModel:
@@ -125,7 +125,7 @@ class StreamingModel:
                 exchange.path, cast_to=httpx2.Response, content=body, stream=True
             )
         except self._sdk.APIStatusError as error:
-            failure = failure_from(error.body, error.status_code, files=_has_files(exchange.prompt))
+            failure = failure_from(error.body, error.status_code, files=exchange.has_files)
             if isinstance(failure, Transient):
                 failure.retry_after = retry_after(error.response.headers)
             raise failure from None
@@ -213,11 +213,6 @@ def _is_address(text: str) -> bool:
 
 def _to_json(body: Mapping[str, Any]) -> str:
     return json.dumps(body, ensure_ascii=False, separators=(",", ":"))
-
-
-def _has_files(prompt: Prompt) -> bool:
-    messages = (entry for entry in prompt.entries if isinstance(entry, UserMessage))
-    return any(file.media_type != "text/plain" for each in messages for file in each.attachments)
 
 
 def _worth_retrying(error: BaseException) -> bool:
