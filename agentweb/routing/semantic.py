@@ -53,9 +53,9 @@ class Semantic:
         self._vectors = _unit(described + weights * typical)
 
         # Examples bring a tool nearer to all messages, which would crowd out tools that have
-        # none yet. So each gives back what it gained on the other tools' examples.
+        # none yet. So each gives back half of what it gained on the other tools' examples.
         others = (typical.sum(axis=0) - typical) / (np.count_nonzero(counts) + PRIOR_TOOLS)
-        self._head_start = ((self._vectors - _unit(described)) * others).sum(axis=1)
+        self._head_start = ((self._vectors - _unit(described)) * others).sum(axis=1) / 2
 
     def _sums(self, weighted_texts: Sequence[Sequence[tuple[str, float]]]) -> np.ndarray:
         """For each tool, the weighted sum of its texts' vectors."""
