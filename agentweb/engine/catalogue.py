@@ -3,7 +3,7 @@
 import asyncio
 
 from agentweb.actions import catalogue
-from agentweb.engine.threads import in_database
+from agentweb.engine.threads import in_background, in_database
 from agentweb.mcp.servers import ServerDown
 from agentweb.models import User
 from agentweb.policy.catalogue import mcp_servers
@@ -28,4 +28,6 @@ async def _sync_server(name: str, actor: User | None) -> list[str]:
     except ServerDown as error:
         await in_database(catalogue.sync_server, name, None, error=str(error), actor=actor)
         return [str(error)]
+    # Checking schemas is slow and cached, so it is done before the database is locked.
+    await in_background(lambda: [remote.problem for remote in found])
     return await in_database(catalogue.sync_server, name, found, actor=actor)

@@ -35,13 +35,23 @@ async def invoke(
     finish: Callable[[Tool, Any], Outcome],
 ) -> Outcome:
     """`FAILED` is a `ToolError`, and `UNKNOWN` any other exception."""
+
+    def in_thread() -> Any:
+        try:
+            value = handler.invoke(context, arguments)
+            # Finished here, since a queryset or a lazy relation needs a sync thread.
+            return value if inspect.isawaitable(value) else finish(tool, value)
+        except StopIteration as error:
+            # A future cannot carry this one, and would never end.
+            raise RuntimeError("The tool raised StopIteration.") from error
+
     try:
         if handler.is_async:
-            value = handler.invoke(context, arguments)
+            ended = handler.invoke(context, arguments)
         else:
-            value = await in_own_pool(tool.name, lambda: _catching(handler, context, arguments))
+            ended = await in_own_pool(tool.name, in_thread)
         # A plain function may wrap an async one.
-        return finish(tool, await value if inspect.isawaitable(value) else value)
+        return finish(tool, await ended) if inspect.isawaitable(ended) else ended
     except (Exception, SystemExit, asyncio.CancelledError) as error:
         task = asyncio.current_task()
         if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
@@ -76,11 +86,3 @@ def write_result(tool: Tool, value: Any) -> Outcome:
         reference = log_exception(error, f"the result of {tool.name}")
         text = f"It succeeded, but its result could not be read (reference {reference})."
     return Outcome(State.SUCCEEDED, stored_text(text))
-
-
-def _catching(handler: Handler, context: ToolContext, arguments: Arguments) -> Any:
-    try:
-        return handler.invoke(context, arguments)
-    except StopIteration as error:
-        # A future cannot carry this one, and would never end.
-        raise RuntimeError("The tool raised StopIteration.") from error

@@ -24,7 +24,7 @@ def parse_arguments(text: str) -> Arguments:
     if len(text) > MOST_ARGUMENT_CHARACTERS:
         _refuse(f"they pass {MOST_ARGUMENT_CHARACTERS:,} characters")
     try:
-        arguments = _DECODER.decode(text) if text.strip() else {}
+        arguments = EXACT_JSON.decode(text) if text.strip() else {}
     except (ValueError, ArithmeticError, RecursionError):
         _refuse("they are not valid JSON")
     if not isinstance(arguments, dict):
@@ -108,7 +108,8 @@ def _leaves(value: Any, depth: int = 0) -> Iterator[Any]:
         yield value
 
 
-_DECODER = json.JSONDecoder(
+# Rounds no number, and takes no key twice.
+EXACT_JSON = json.JSONDecoder(
     parse_float=_exact_number,
     parse_constant=lambda name: _refuse(f"{name} is not a number"),
     object_pairs_hook=_unique_keys,

@@ -14,7 +14,7 @@ from ninja.security import HttpBearer
 from agentweb.actions.errors import Declined
 from agentweb.models import ApiToken, User
 from agentweb.toolkit.definition import InvalidArguments
-from agentweb.toolkit.values import _DECODER, storable
+from agentweb.toolkit.values import EXACT_JSON, storable
 from agentweb.web.api import calls, conversations
 
 
@@ -31,7 +31,7 @@ class ExactJson(Parser):
     """As strict as with a model's arguments: no amount is rounded, and no key counts twice."""
 
     def parse_body(self, request: HttpRequest) -> Any:
-        return _DECODER.decode(request.body.decode("utf-8-sig"))
+        return EXACT_JSON.decode(request.body.decode("utf-8-sig"))
 
 
 api = NinjaAPI(title="Agentweb", auth=Token(), parser=ExactJson(), urls_namespace="agentweb-api")
