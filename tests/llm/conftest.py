@@ -4,7 +4,7 @@ from tests.support.model import PROTOCOLS, ScriptedModel
 
 
 @pytest.fixture
-def server(monkeypatch):
+def provider(monkeypatch):
     scripted = ScriptedModel().start()
     for name, value in scripted.environ.items():
         monkeypatch.setenv(name, value)

@@ -57,30 +57,30 @@ SHAPES = {
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_unambiguous_calls_are_recovered_and_the_next_request_is_valid(server, shape):
+def test_unambiguous_calls_are_recovered_and_the_next_request_is_valid(provider, shape):
     chunks, expected = SHAPES[shape]
-    server.script(stream(*chunks), says("Fine."))
+    provider.script(stream(*chunks), says("Fine."))
     response = ask("openai-chat")
     assert calls_in(response) == expected
     assert ask("openai-chat", QUESTION, *answered(response.message)).message.text == "Fine."
 
 
-def test_reasoning_and_signatures_go_back_under_the_names_they_came_with(server):
+def test_reasoning_and_signatures_go_back_under_the_names_they_came_with(provider):
     signature = {"google": {"thought_signature": "abc"}}
     details = [{"type": "reasoning.encrypted", "data": "xyz"}]
     chunks = [chat_chunk(reasoning="Hm"), chat_chunk(reasoning="m.", reasoning_details=details)]
     chunks += [part(None, "a", "f", ONE), part(extra_content=signature), part(None, "b", "f", TWO)]
-    server.script(stream(*chunks), says("Fine."))
+    provider.script(stream(*chunks), says("Fine."))
 
     ask("openai-chat", QUESTION, *answered(ask("openai-chat").message))
 
-    message = server.requests[-1].body["messages"][2]
+    message = provider.requests[-1].body["messages"][2]
     assert (message["reasoning"], message["reasoning_details"]) == ("Hmm.", details)
     assert [call.get("extra_content") for call in message["tool_calls"]] == [signature, None]
 
 
-def test_reasoning_sent_under_two_names_is_heard_once(server):
-    server.script(stream(chat_chunk(reasoning="Hm", reasoning_content="Hm")))
+def test_reasoning_sent_under_two_names_is_heard_once(provider):
+    provider.script(stream(chat_chunk(reasoning="Hm", reasoning_content="Hm")))
     assert ask("openai-chat").reasoning == "Hm"
 
 
@@ -92,13 +92,13 @@ def test_reasoning_sent_under_two_names_is_heard_once(server):
         ("abort", "broken"),
     ],
 )
-def test_a_bad_finish_reason_is_not_undone_by_a_later_one(server, reason, kind):
-    server.script(stream(part(0, "a", "f", ONE), chat_chunk(reason)))
+def test_a_bad_finish_reason_is_not_undone_by_a_later_one(provider, reason, kind):
+    provider.script(stream(part(0, "a", "f", ONE), chat_chunk(reason)))
     with pytest.raises(ProviderError, match=kind):
         ask("openai-chat")
 
 
-def test_done_without_a_finish_reason_is_no_response(server):
-    server.script(streams(chat_chunk(content="Half") + b"data: [DONE]\n\n"))
+def test_done_without_a_finish_reason_is_no_response(provider):
+    provider.script(streams(chat_chunk(content="Half") + b"data: [DONE]\n\n"))
     with pytest.raises(ProviderError, match="broken"):
         ask("openai-chat")

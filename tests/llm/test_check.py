@@ -11,7 +11,7 @@ WEATHER, PRICE = calls("get_weather", city="Paris"), calls("get_stock_price", ti
 
 
 @pytest.fixture
-def checkmodel(server, protocol, monkeypatch):
+def checkmodel(provider, protocol, monkeypatch):
     monkeypatch.setattr(conf, "model", f"{protocol}:m")
 
     def run():
@@ -22,15 +22,15 @@ def checkmodel(server, protocol, monkeypatch):
     return run
 
 
-def test_a_working_model_passes(server, checkmodel):
-    server.script(together(WEATHER, PRICE))
-    server.respond_with(lambda request: says(request.last_results[1].text))
+def test_a_working_model_passes(provider, checkmodel):
+    provider.script(together(WEATHER, PRICE))
+    provider.respond_with(lambda request: says(request.last_results[1].text))
     output = checkmodel()
     assert "works" in output and "Warning" not in output
 
 
-def test_a_weak_model_passes_with_warnings(server, checkmodel):
-    server.script(WEATHER, says("No idea."))
+def test_a_weak_model_passes_with_warnings(provider, checkmodel):
+    provider.script(WEATHER, says("No idea."))
     assert checkmodel().count("Warning") == 2
 
 
@@ -44,8 +44,8 @@ def test_a_weak_model_passes_with_warnings(server, checkmodel):
         (calls_raw("get_weather", "{"), "fits no tool"),
     ],
 )
-def test_a_failure_is_explained(server, checkmodel, reply, advice):
-    server.script(reply)
+def test_a_failure_is_explained(provider, checkmodel, reply, advice):
+    provider.script(reply)
     with pytest.raises(CommandError, match=advice) as raised:
         checkmodel()
     assert raised.value.returncode == 1

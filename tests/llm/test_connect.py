@@ -56,21 +56,21 @@ def test_a_bad_option_is_named(options):
 @pytest.mark.parametrize(
     ("variable", "value"), [("OPENAI_BASE_URL", "localhost:11434"), ("OPENAI_API_KEY", "“key”")]
 )
-def test_a_malformed_key_or_address_is_named(server, monkeypatch, variable, value):
+def test_a_malformed_key_or_address_is_named(provider, monkeypatch, variable, value):
     monkeypatch.setenv(variable, value)
     with pytest.raises(ValueError, match=variable):
         opened("openai")
 
 
-def test_a_server_with_a_base_url_needs_no_key(server, protocol, monkeypatch):
+def test_a_server_with_a_base_url_needs_no_key(provider, protocol, monkeypatch):
     for key in BOTH_KEYS:
         monkeypatch.delenv(key)
-    server.script(says("Hi"))
+    provider.script(says("Hi"))
     assert ask(protocol, model_id="qwen3:8b").message.text == "Hi"
-    assert server.requests[0].body["model"] == "qwen3:8b"
+    assert provider.requests[0].body["model"] == "qwen3:8b"
 
 
-def test_options_reach_the_request_in_the_protocols_own_words(server, protocol):
+def test_options_reach_the_request_in_the_protocols_own_words(provider, protocol):
     options = {
         "max_output_tokens": 500,
         "reasoning_effort": "low",
@@ -97,14 +97,14 @@ def test_options_reach_the_request_in_the_protocols_own_words(server, protocol):
             "parallel_tool_calls": True,
         },
     }[protocol]
-    server.script(says("Hi"))
+    provider.script(says("Hi"))
     ask(protocol, options=options)
-    body = server.requests[0].body
+    body = provider.requests[0].body
     assert {key: body[key] for key in expected} == expected
     assert ("top_k" in body) == (protocol == "openai-chat")
 
 
-def test_only_the_sdk_in_use_is_imported(server):
+def test_only_the_sdk_in_use_is_imported(provider):
     script = """
 import os, sys
 from agentweb.llm.connect import choose_model, open_model

@@ -33,13 +33,13 @@ def stored(message):
 
 
 @pytest.fixture
-def sent(server):
-    server.respond_with(lambda request: says("Fine."))
+def sent(provider):
+    provider.respond_with(lambda request: says("Fine."))
 
     def sent(*args, **kwargs):
         ask(*args, **kwargs)
-        assert server.refusals == []
-        return server.requests[-1]
+        assert provider.refusals == []
+        return provider.requests[-1]
 
     return sent
 
@@ -71,8 +71,8 @@ def test_a_call_that_did_not_parse_is_kept_unrepaired(protocol, sent):
     assert (call.name, call.arguments) == ("unnamed", {"invalid_arguments": '{"amount": 12'})
 
 
-def test_reasoning_survives_storage_and_goes_back_to_its_model(server, protocol, sent):
-    server.script(THINKS, THINKS)
+def test_reasoning_survives_storage_and_goes_back_to_its_model(provider, protocol, sent):
+    provider.script(THINKS, THINKS)
     entries = [QUESTION]
     for _ in range(2):
         entries += answered(stored(ask(protocol, *entries).message))
@@ -83,16 +83,16 @@ def test_reasoning_survives_storage_and_goes_back_to_its_model(server, protocol,
         assert sent(other, *entries).reasoning == []
 
 
-def test_signed_thinking_is_left_out_once_its_prefix_changes(server, sent):
-    server.script(THINKS)
+def test_signed_thinking_is_left_out_once_its_prefix_changes(provider, sent):
+    provider.script(THINKS)
     step = answered(stored(ask("anthropic", QUESTION).message))
     assert sent("anthropic", QUESTION, *step, system="Changed.").reasoning == []
     assert sent("anthropic", QUESTION, *step, tools=[]).reasoning == []
     assert sent("anthropic", Notice("Trimmed."), QUESTION, *step).reasoning == []
 
 
-def test_the_phase_of_a_message_goes_back(server, sent):
-    server.script(together(says("Looking."), calls("get_order")))
+def test_the_phase_of_a_message_goes_back(provider, sent):
+    provider.script(together(says("Looking."), calls("get_order")))
     step = answered(stored(ask("openai").message))
     assert sent("openai", QUESTION, *step).body["input"][1]["phase"] == "commentary"
 
@@ -105,12 +105,14 @@ def test_the_phase_of_a_message_goes_back(server, sent):
         "The encrypted content for item rs_1 could not be verified.",
     ],
 )
-def test_calls_are_retold_to_a_provider_that_demands_its_own_blocks(server, protocol, complaint):
-    server.respond_with(lambda request: fails(400, complaint) if request.calls else says("Fine."))
+def test_calls_are_retold_to_a_provider_that_demands_its_own_blocks(provider, protocol, complaint):
+    provider.respond_with(lambda request: fails(400, complaint) if request.calls else says("Fine."))
     message, _ = calling("a", arguments='{"order_id": "12345"}')
 
     assert ask(protocol, QUESTION, *answered(message, "shipped")).message.text == "Fine."
-    assert all(fact in server.requests[-1].texts[-1] for fact in ("get_order", "12345", "shipped"))
+    assert all(
+        fact in provider.requests[-1].texts[-1] for fact in ("get_order", "12345", "shipped")
+    )
 
 
 def test_attachments_take_the_protocols_own_form(protocol, sent):
@@ -125,7 +127,7 @@ def test_attachments_take_the_protocols_own_form(protocol, sent):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_any_history_is_accepted_by_every_protocol(server, seed):
+def test_any_history_is_accepted_by_every_protocol(provider, seed):
     pick = random.Random(seed).choice
     texts = ["", " \n", "Hello there", "退款 \ud83d", "a\0b"]
     names = ["get_order", "gone", "", "a.b c", "n" * 80]
@@ -141,7 +143,7 @@ def test_any_history_is_accepted_by_every_protocol(server, seed):
                 starts = [at for at, each in enumerate(entries) if isinstance(each, UserMessage)]
                 entries = [Notice("Trimmed."), *entries[pick(starts) :]]
             made = [calls_raw(pick(names), pick(arguments)) for _ in range(pick(range(3)))]
-            server.script(together(says(pick(texts), reasoning=pick(["", THOUGHT])), *made))
+            provider.script(together(says(pick(texts), reasoning=pick(["", THOUGHT])), *made))
             message = (await model.respond(Prompt(system, entries, tools), Heard())).message
             ids = [None, None, "", "same", "functions.f:0"]
             made = [replace(c, provider_id=pick(ids) or c.provider_id) for c in message.calls]
@@ -153,4 +155,4 @@ def test_any_history_is_accepted_by_every_protocol(server, seed):
             await model.close()
 
     asyncio.run(scenario())
-    assert server.refusals == []
+    assert provider.refusals == []

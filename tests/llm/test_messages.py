@@ -29,17 +29,17 @@ def stream(*blocks, reason="tool_use"):
         (None, "broken"),
     ],
 )
-def test_a_whole_call_in_an_unfinished_response_is_not_returned(server, reason, kind):
-    server.script(stream(CALL, reason=reason))
+def test_a_whole_call_in_an_unfinished_response_is_not_returned(provider, reason, kind):
+    provider.script(stream(CALL, reason=reason))
     with pytest.raises(ProviderError, match=kind):
         ask("anthropic")
 
 
-def test_blocks_go_back_in_their_order_with_redacted_thinking(server):
+def test_blocks_go_back_in_their_order_with_redacted_thinking(provider):
     blocks = [{"type": "redacted_thinking", "data": "x"}, {"type": "text", "text": "Hi"}, CALL]
-    server.script(stream(*blocks), says("Fine."))
+    provider.script(stream(*blocks), says("Fine."))
     response = ask("anthropic")
     assert calls_in(response) == [("f", '{"n": 1}')]
 
     ask("anthropic", QUESTION, *answered(response.message))
-    assert server.requests[-1].body["messages"][1]["content"] == blocks
+    assert provider.requests[-1].body["messages"][1]["content"] == blocks

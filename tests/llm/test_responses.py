@@ -24,25 +24,25 @@ def completed(*output):
         OPENED + DONE + completed(),
     ],
 )
-def test_a_call_without_deltas_is_read_once(server, raw):
-    server.script(streams(raw))
+def test_a_call_without_deltas_is_read_once(provider, raw):
+    provider.script(streams(raw))
     assert calls_in(ask("openai")) == [("f", '{"n": 1}')]
 
 
-def test_arguments_that_change_at_the_end_are_not_chosen_between(server):
+def test_arguments_that_change_at_the_end_are_not_chosen_between(provider):
     delta = event("response.function_call_arguments.delta", item_id="fc", delta='{"n": 9}')
-    server.script(streams(OPENED + delta + DONE + completed(CALL)))
+    provider.script(streams(OPENED + delta + DONE + completed(CALL)))
     with pytest.raises(ProviderError, match="differ"):
         ask("openai")
 
 
-def test_reasoning_without_its_content_is_not_sent_back(server):
+def test_reasoning_without_its_content_is_not_sent_back(provider):
     thought = event(
         "response.output_item.done", item={"type": "reasoning", "id": "rs", "summary": []}
     )
-    server.script(streams(thought + DONE + completed()), says("Fine."))
+    provider.script(streams(thought + DONE + completed()), says("Fine."))
     ask("openai", QUESTION, *answered(ask("openai").message))
-    assert not any("id" in item for item in server.requests[-1].body["input"])
+    assert not any("id" in item for item in provider.requests[-1].body["input"])
 
 
 @pytest.mark.parametrize(
@@ -55,7 +55,7 @@ def test_reasoning_without_its_content_is_not_sent_back(server):
         ("failed", {}, "broken"),
     ],
 )
-def test_a_whole_call_in_an_unfinished_response_is_not_returned(server, status, fields, kind):
-    server.script(streams(DONE + event(f"response.{status}", response=fields)))
+def test_a_whole_call_in_an_unfinished_response_is_not_returned(provider, status, fields, kind):
+    provider.script(streams(DONE + event(f"response.{status}", response=fields)))
     with pytest.raises(ProviderError, match=kind):
         ask("openai")

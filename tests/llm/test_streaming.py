@@ -45,9 +45,9 @@ def recording(protocol, name):
     return (Path(__file__).parent / "streams" / f"{RECORDED[protocol]}-{name}.sse").read_bytes()
 
 
-def test_text_reasoning_calls_and_usage_arrive(server, protocol):
+def test_text_reasoning_calls_and_usage_arrive(provider, protocol):
     reply = says("Let me look, 好\u2028的.", reasoning="Two lookups.")
-    server.script(together(reply, calls("a", x='}"\\'), calls("b", y={"z": [1]})))
+    provider.script(together(reply, calls("a", x='}"\\'), calls("b", y={"z": [1]})))
     heard = Heard()
 
     response = ask(protocol, heard=heard)
@@ -59,9 +59,9 @@ def test_text_reasoning_calls_and_usage_arrive(server, protocol):
     assert response.usage == Usage(input_tokens=100, cached_tokens=40, output_tokens=20)
 
 
-def test_a_call_is_heard_while_the_stream_is_still_open(server, protocol):
+def test_a_call_is_heard_while_the_stream_is_still_open(provider, protocol):
     release = threading.Event()
-    server.script(held(together(calls("a", x=1), calls("b", x=2)), release))
+    provider.script(held(together(calls("a", x=1), calls("b", x=2)), release))
 
     async def scenario():
         heard, model = Heard(), opened(protocol)
@@ -76,15 +76,15 @@ def test_a_call_is_heard_while_the_stream_is_still_open(server, protocol):
 
 
 @pytest.mark.parametrize("raw", ['{"amount": 12', "{'a': 1}", "[1]", '{"a": NaN}', "null"])
-def test_arguments_that_do_not_parse_come_back_untouched_and_unannounced(server, protocol, raw):
-    server.script(calls_raw("refund_order", raw))
+def test_arguments_that_do_not_parse_come_back_untouched_and_unannounced(provider, protocol, raw):
+    provider.script(calls_raw("refund_order", raw))
     heard = Heard()
     assert calls_in(ask(protocol, heard=heard)) == [("refund_order", raw)]
     assert heard.calls == []
 
 
-def test_empty_arguments_mean_no_arguments(server, protocol):
-    server.script(calls_raw("ping", ""))
+def test_empty_arguments_mean_no_arguments(provider, protocol):
+    provider.script(calls_raw("ping", ""))
     assert calls_in(ask(protocol)) == [("ping", "{}")]
 
 
@@ -110,14 +110,14 @@ def test_empty_arguments_mean_no_arguments(server, protocol):
         (streams(b"data: [1]\n\n"), "broken"),
     ],
 )
-def test_a_lasting_failure_is_named_and_not_retried(server, protocol, reply, kind):
-    server.script(reply, says("Never sent."))
+def test_a_lasting_failure_is_named_and_not_retried(provider, protocol, reply, kind):
+    provider.script(reply, says("Never sent."))
     assert failure(protocol).kind == kind
-    assert len(server.requests) == 1
+    assert len(provider.requests) == 1
 
 
-def test_a_response_at_its_limit_still_counts_its_tokens(server, protocol):
-    server.script(hits_limit(REFUND))
+def test_a_response_at_its_limit_still_counts_its_tokens(provider, protocol):
+    provider.script(hits_limit(REFUND))
     assert failure(protocol).usage.output_tokens == 20
 
 
@@ -131,22 +131,22 @@ def test_a_response_at_its_limit_still_counts_its_tokens(server, protocol):
         streams(event("error", error={"type": "overloaded_error", "message": "Overloaded"})),
     ],
 )
-def test_a_passing_failure_is_retried_while_nothing_was_heard(server, protocol, first):
-    server.script(first, REFUND)
+def test_a_passing_failure_is_retried_while_nothing_was_heard(provider, protocol, first):
+    provider.script(first, REFUND)
     heard = Heard()
     assert len(ask(protocol, heard=heard).message.calls) == len(heard.calls) == 1
 
 
-def test_retries_wait_as_long_as_asked_and_then_give_up(server, protocol, monkeypatch):
+def test_retries_wait_as_long_as_asked_and_then_give_up(provider, protocol, monkeypatch):
     waits, sleep = [], asyncio.sleep
     monkeypatch.setattr(asyncio, "sleep", lambda seconds: (waits.append(seconds), sleep(0))[1])
-    server.respond_with(lambda request: fails(429, retry_after=7))
+    provider.respond_with(lambda request: fails(429, retry_after=7))
     assert failure(protocol).kind == "rate_limit"
     assert [wait for wait in waits if wait] == [7, 7]
-    assert len(server.requests) == 3
+    assert len(provider.requests) == 3
 
 
-def test_a_closed_port_is_a_wrong_address(server, protocol, monkeypatch):
+def test_a_closed_port_is_a_wrong_address(provider, protocol, monkeypatch):
     with socket.socket() as unlistening:
         unlistening.bind(("127.0.0.1", 0))
         for name in ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL"):
@@ -155,28 +155,28 @@ def test_a_closed_port_is_a_wrong_address(server, protocol, monkeypatch):
 
 
 @pytest.mark.parametrize("reply", [held(says("One two"), threading.Event()), says("x", delay=30)])
-def test_a_silent_stream_times_out(server, protocol, reply):
-    server.script(reply)
+def test_a_silent_stream_times_out(provider, protocol, reply):
+    provider.script(reply)
     assert failure(protocol, stall_seconds=0.1).kind == "stalled"
 
 
-def test_a_slow_stream_may_outlast_the_stall_limit(server):
+def test_a_slow_stream_may_outlast_the_stall_limit(provider):
     class Pacer:
         def wait(self, timeout):
             time.sleep(0.02)
             return True
 
-    server.script(held(says("word " * 30), Pacer(), after=0))
+    provider.script(held(says("word " * 30), Pacer(), after=0))
     assert ask("openai-chat", stall_seconds=0.8).message.text == "word " * 30
 
 
-def test_a_stream_left_open_after_its_final_event_is_complete(server, protocol):
-    server.script(held(says("Done."), threading.Event(), after=99))
+def test_a_stream_left_open_after_its_final_event_is_complete(provider, protocol):
+    provider.script(held(says("Done."), threading.Event(), after=99))
     assert ask(protocol).message.text == "Done."
 
 
-def test_cancelling_closes_the_stream_and_the_model_goes_on(server, protocol):
-    server.script(held(says("One two"), threading.Event()), says("Again."))
+def test_cancelling_closes_the_stream_and_the_model_goes_on(provider, protocol):
+    provider.script(held(says("One two"), threading.Event()), says("Again."))
 
     async def scenario():
         heard, model = Heard(), opened(protocol)
@@ -185,15 +185,15 @@ def test_cancelling_closes_the_stream_and_the_model_goes_on(server, protocol):
         responding.cancel()
         with pytest.raises(asyncio.CancelledError):
             await responding
-        assert await asyncio.to_thread(server.hung_up.wait, 10)
+        assert await asyncio.to_thread(provider.hung_up.wait, 10)
         assert (await model.respond(PROMPT, Heard())).message.text == "Again."
         await model.close()
 
     asyncio.run(scenario())
 
 
-def test_requests_share_one_connection(server, protocol):
-    server.script(REFUND, says("One."), says("Two."))
+def test_requests_share_one_connection(provider, protocol):
+    provider.script(REFUND, says("One."), says("Two."))
 
     async def scenario():
         model = opened(protocol)
@@ -202,25 +202,29 @@ def test_requests_share_one_connection(server, protocol):
         await model.close()
 
     asyncio.run(scenario())
-    assert server.connections == 1
+    assert provider.connections == 1
 
 
-def test_a_failure_never_shows_the_key(server, protocol):
-    server.respond_with(lambda sent: fails(401, f"Bad {sent.headers['authorization']} sk-ab***yz"))
+def test_a_failure_never_shows_the_key(provider, protocol):
+    provider.respond_with(
+        lambda sent: fails(401, f"Bad {sent.headers['authorization']} sk-ab***yz")
+    )
     error = failure(protocol)
     assert error.detail == "HTTP 401: Bad Bearer [key] [key]"
     assert "scripted" not in str(error)
 
 
-def test_a_refused_attachment_is_named_only_when_there_is_one(server, protocol):
-    server.respond_with(lambda request: fails(400, "image input is not supported"))
+def test_a_refused_attachment_is_named_only_when_there_is_one(provider, protocol):
+    provider.respond_with(lambda request: fails(400, "image input is not supported"))
     picture = UserMessage("See", [Attachment("a.png", "image/png", b"png")])
     assert failure(protocol, picture).kind == "attachment"
     assert failure(protocol).kind == "rejected"
 
 
-def test_recorded_parallel_calls_are_read(server, protocol):
-    server.script(streams(recording(protocol, "parallel")), streams(recording(protocol, "single")))
+def test_recorded_parallel_calls_are_read(provider, protocol):
+    provider.script(
+        streams(recording(protocol, "parallel")), streams(recording(protocol, "single"))
+    )
     response = ask(protocol)
     assert calls_in(response) == [
         ("get_weather", '{"city": "Paris"}'),
@@ -230,15 +234,15 @@ def test_recorded_parallel_calls_are_read(server, protocol):
     assert calls_in(ask(protocol)) == [("get_weather", '{"city": "Paris"}')]
 
 
-def test_a_recorded_truncated_call_is_never_made_whole(server, protocol):
-    server.script(streams(recording(protocol, "truncated")))
+def test_a_recorded_truncated_call_is_never_made_whole(provider, protocol):
+    provider.script(streams(recording(protocol, "truncated")))
     if protocol == "openai":  # Here the server calls the response complete.
         assert calls_in(ask(protocol)) == [("get_weather", '{"city": "Paris')]
     else:
         assert failure(protocol).kind == "output_limit"
 
 
-def test_a_stream_cut_anywhere_before_its_end_is_no_response(server, protocol):
+def test_a_stream_cut_anywhere_before_its_end_is_no_response(provider, protocol):
     whole = recording(protocol, "parallel")
     last = {"openai": b"response.completed", "anthropic": b"message_stop"}
     end = whole.index(last.get(protocol, b'"finish_reason":"tool_calls"'))
@@ -246,7 +250,7 @@ def test_a_stream_cut_anywhere_before_its_end_is_no_response(server, protocol):
     async def scenario():
         model = opened(protocol)
         for length in range(0, end, 211):
-            server.respond_with(lambda request, length=length: streams(whole[:length]))
+            provider.respond_with(lambda request, length=length: streams(whole[:length]))
             with pytest.raises(ProviderError, match="broken"):
                 await model.respond(PROMPT, Heard())
         await model.close()
