@@ -63,8 +63,7 @@ def claim_turn(conversation_id: UUID, lease: UUID) -> Begun | None:
 
 def assign_assistant(step: Begun, assistant: Assistant | None) -> None:
     with _held(step) as (effects, conversation):
-        conversation.assistant_id = step.conversation.assistant_id = assistant and assistant.pk
-        step.assistant = assistant
+        conversation.assistant = step.conversation.assistant = step.assistant = assistant
         step.record.model = _model_name(assistant)
         effects.save(conversation)
 

@@ -42,7 +42,7 @@ def read_more(ctx: ToolContext, call_id: UUID, offset: Annotated[int, Field(ge=0
         call_id: As the note at the cut gives it.
         offset: The character to start at.
     """
-    call = Call.objects.filter(conversation=ctx.conversation_id, pk=call_id).first()
+    call = Call.objects.filter(conversation=UUID(ctx.conversation_id), pk=call_id).first()
     if call is None:
         raise ToolError("This conversation has no such call.")
     if offset >= len(call.result):

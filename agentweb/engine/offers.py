@@ -79,8 +79,10 @@ def _called(step: Begun, turn: Sequence[Message]) -> list[str]:
 def _just_found(step: Begun) -> list[str]:
     """What the last step's searches found. The transcript has it, even after a long wait."""
     turn = _turns(step.history)[0]
-    calls = next((each.data["calls"] for each in reversed(turn) if "calls" in each.data), [])
-    searches = {call["id"] for call in calls if call["name"] == "search_tools"}
+    steps = [each.data["calls"] for each in turn if "calls" in each.data]
+    searches = {
+        call["id"] for last in steps[-1:] for call in last if call["name"] == "search_tools"
+    }
     listed, found = step.catalogue.by_wire_name, []
     for result in (result for message in turn for result in message.data.get("results", ())):
         if result["call_id"] in searches:

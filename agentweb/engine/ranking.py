@@ -3,8 +3,10 @@
 import threading
 import time
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 from agentweb.conf import conf
 from agentweb.models import Call, Message, State, Step
@@ -47,7 +49,7 @@ def relearn() -> None:
     """Take in recent use, while turns go on with the index that they have."""
     if (known := _built) and time.monotonic() - known.at > RELEARN_SECONDS:
         known.at = time.monotonic()
-        if (queries := past_queries()) != known.past_queries or known.index.embedding_error:
+        if (queries := past_queries()) != known.past_queries:
             _build(known.catalogue, queries)
 
 
@@ -68,9 +70,9 @@ def past_queries() -> dict[str, list[str]]:
     return dict(found)
 
 
-def _with_texts(pairs: list[tuple[object, str]]) -> list[tuple[str, str]]:
+def _with_texts(pairs: Sequence[tuple[Any, str]]) -> list[tuple[str, str]]:
     messages = Message.objects.filter(pk__in={turn for turn, _ in pairs})
-    texts: dict[object, str] = dict(messages.values_list("pk", "text"))
+    texts = dict(messages.values_list("pk", "text"))
     return [(texts[turn], tool) for turn, tool in pairs if texts.get(turn)]
 
 

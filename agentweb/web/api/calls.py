@@ -12,7 +12,7 @@ from agentweb.policy.access import visible_calls
 from agentweb.web.api import schemas
 
 router = Router(tags=["Tool calls"])
-ERRORS = {frozenset({401, 403, 404, 409, 413, 422, 429}): schemas.Error}
+ERRORS: dict[Any, Any] = {frozenset({401, 403, 404, 409, 413, 422, 429}): schemas.Error}
 CALL = {200: schemas.Call, **ERRORS}
 
 
@@ -27,8 +27,8 @@ def as_json(call: Call) -> dict[str, Any]:
 def browse(
     request: Any,
     state: State | None = None,
-    limit: int = Query(100, ge=1, le=500),  # type: ignore[type-arg]
-    offset: int = Query(0, ge=0, le=10**9),  # type: ignore[type-arg]
+    limit: int = Query(100, ge=1, le=500),
+    offset: int = Query(0, ge=0, le=10**9),
 ) -> Any:
     """Your own calls and the requests that you may approve, newest first."""
     calls = visible_calls(request.auth).filter(**{"state": state} if state else {})
