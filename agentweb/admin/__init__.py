@@ -1,0 +1,1 @@
+"""Agentweb in the admin of whichever project has it."""
