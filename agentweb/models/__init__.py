@@ -3,6 +3,7 @@ from agentweb.models.audit import AuditEntry, AuditHead, PolicyRecord
 from agentweb.models.calls import Call, Revision, State, Vote
 from agentweb.models.catalogue import Assistant, DescriptionVersion, McpServer, ToolEntry
 from agentweb.models.conversations import Attachment, Conversation, Message, Step
+from agentweb.models.operations import Identity, MetricTotals, Notification
 from agentweb.models.policy import Budget, Grant, Rule
 
 __all__ = [
@@ -16,8 +17,11 @@ __all__ = [
     "Conversation",
     "DescriptionVersion",
     "Grant",
+    "Identity",
     "McpServer",
     "Message",
+    "MetricTotals",
+    "Notification",
     "PolicyRecord",
     "Revision",
     "Rule",

@@ -6,7 +6,9 @@ In settings.py, once the two lists exist:
     MIDDLEWARE += signin.MIDDLEWARE
     globals().update(signin.SETTINGS)
 
-In urls.py, outside the `agentweb` namespace: `urlpatterns += signin.urlpatterns()`.
+In urls.py, before `admin.site.urls` is read and outside the `agentweb` namespace:
+
+    urlpatterns = [*signin.urlpatterns(), ...]
 """
 
 import json
@@ -127,4 +129,4 @@ def urlpatterns() -> list[Any]:
         return []
     from agentweb.web.accounts import oidc
 
-    return oidc.urlpatterns
+    return oidc.urls()
