@@ -49,6 +49,11 @@ async def model_named(name: str) -> Model:
     return models[name]
 
 
+async def close_models() -> None:
+    while models:
+        await models.popitem()[1].close()
+
+
 async def _run_step(step: Begun) -> Begun | None:
     calls = StepCalls(step)
     relay = Relay(step.conversation.pk, step.message_id, calls.on_call)

@@ -69,6 +69,9 @@ class OfflineModel:
             draft.add_to_call(draft.open_call(), arguments, name=name)
         return draft.as_response(None)
 
+    async def close(self) -> None:
+        """It holds no connection."""
+
 
 def _decide(prompt: Prompt) -> tuple[list[str], list[Planned]]:
     entries = prompt.entries

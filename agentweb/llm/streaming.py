@@ -22,6 +22,7 @@ from .transcript import Listener, Prompt, ProviderError, Response
 ATTEMPTS = 3
 LONGEST_RETRY_AFTER = 30
 CONNECT_SECONDS = 10
+MOST_CONNECTIONS = 5000
 DRAIN_SECONDS = 0.25  # How long the end of the body may take after the final event.
 LARGEST_EVENT = 32 * 2**20
 LONGEST_DETAIL = 400
@@ -45,31 +46,27 @@ class StreamingModel:
         self._sdk = importlib.import_module("anthropic" if protocol == "anthropic" else "openai")
         self._key, self._base_url = _read_access(protocol)
         self._client = self._new_client()
-        self._loop: asyncio.AbstractEventLoop | None = None
         self._target = Target(self.name, model_id, self._client.base_url.host, options)
 
     def _new_client(self) -> Any:
         is_openai = self._sdk.__name__ == "openai"
         client = self._sdk.AsyncOpenAI if is_openai else self._sdk.AsyncAnthropic
         # The default of 5 idle seconds would mean a new TLS handshake for most messages.
-        limits = httpx2.Limits(max_keepalive_connections=100, keepalive_expiry=50)
+        limits = httpx2.Limits(max_connections=MOST_CONNECTIONS, keepalive_expiry=50)
         return client(
             api_key=self._key,
             base_url=self._base_url,
             # The SDKs retry no failure inside a stream, and one obeys a Retry-After of any length.
             max_retries=0,
             timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
-            http_client=self._sdk.DefaultAsyncHttpxClient(limits=limits),
+            # aiohttp reads a stream for about two thirds of the default transport's CPU.
+            http_client=self._sdk.DefaultAioHttpClient(limits=limits),
         )
 
     async def close(self) -> None:
         await self._client.close()
 
     async def respond(self, prompt: Prompt, listener: Listener) -> Response:
-        loop = asyncio.get_running_loop()
-        if self._loop not in (None, loop):  # Open connections belong to the loop that made them.
-            self._client = self._new_client()
-        self._loop = loop
         retrying = tenacity.AsyncRetrying(
             retry=tenacity.retry_if_exception(_worth_retrying),
             stop=tenacity.stop_after_attempt(ATTEMPTS),

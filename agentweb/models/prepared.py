@@ -5,12 +5,14 @@ Building a query costs the ORM several times what running it costs the database.
 
 from collections.abc import Callable, Sequence
 from functools import cache
+from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
-from django.db import DEFAULT_DB_ALIAS, connections
+from django.db import DEFAULT_DB_ALIAS, connections, models
 from django.db.models import Expression, Field, Model, QuerySet
 
 M = TypeVar("M", bound=Model)
+PLAIN_FIELDS = (models.BooleanField, models.CharField, models.IntegerField, models.TextField)
 
 
 class Slot(Expression):
@@ -55,17 +57,19 @@ class Prepared(Generic[M]):
 def store(rows: Sequence[Model], *, replace: bool = True) -> None:
     """Insert rows of one model, whose keys are set. With `replace`, overwrite those that exist."""
     connection = connections[DEFAULT_DB_ALIAS]
-    sql, fields = _insertion(type(rows[0]), replace)
-    values = [
-        [field.get_db_prep_save(getattr(row, field.attname), connection) for field in fields]
-        for row in rows
-    ]
+    sql, values_of, adapted = _insertion(type(rows[0]), replace)
+    values = [list(values_of(row)) for row in rows]
+    for row in values:
+        for index, field in adapted:
+            if row[index] is not None:
+                row[index] = field.get_db_prep_save(row[index], connection)
     with connection.cursor() as cursor:
         cursor.executemany(sql, values)
 
 
 @cache
-def _insertion(model: type[Model], replace: bool) -> tuple[str, list[Any]]:
+def _insertion(model: type[Model], replace: bool) -> tuple[str, Any, list[tuple[int, Any]]]:
+    """The SQL, a getter of a row's values, and the fields whose values a driver cannot take."""
     quote = connections[DEFAULT_DB_ALIAS].ops.quote_name
     fields: list[Any] = list(model._meta.concrete_fields)
     key, *others = columns = [quote(field.column) for field in fields]
@@ -76,4 +80,5 @@ def _insertion(model: type[Model], replace: bool) -> tuple[str, list[Any]]:
     if replace:
         assignments = ", ".join(f"{column} = excluded.{column}" for column in others)
         sql += f" ON CONFLICT ({key}) DO UPDATE SET {assignments}"
-    return sql, fields
+    adapted = [pair for pair in enumerate(fields) if not isinstance(pair[1], PLAIN_FIELDS)]
+    return sql, attrgetter(*(field.attname for field in fields)), adapted

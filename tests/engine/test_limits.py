@@ -5,7 +5,6 @@ import threading
 import pytest
 
 from agentweb import tool
-from agentweb.engine import turns
 from agentweb.models import Budget, Step
 from tests.support.model import calls, held, says, together
 
@@ -124,9 +123,8 @@ def test_each_step_records_its_tokens_and_what_it_chose(protocol, model, agent, 
 
 
 @pytest.mark.parametrize("setting", ["stall_seconds", "response_seconds"])
-def test_a_silent_stream_times_out_and_is_no_answer(setting, model, chat, configure, monkeypatch):
-    monkeypatch.setattr(turns, "models", {})
-    configure(**{setting: 0.5})
+def test_a_silent_stream_times_out_and_is_no_answer(setting, model, chat, configure):
+    configure(model=f"openai-chat:{setting}", **{setting: 0.5})
     model.script(held(says("Only half of it."), threading.Event()))
 
     assert chat.send()["can_retry"]
