@@ -13,9 +13,15 @@ class AgentwebConfig(AppConfig):
     def ready(self) -> None:
         from agentweb.actions import tracking
         from agentweb.conf import conf
+        from agentweb.engine import cluster, notifications
+        from agentweb.project import observability
         from agentweb.toolkit.modules import load_tool_modules
 
         tracking.watch()
+        observability.watch()
+        # In this order: notifications add jobs, which the cluster then defers.
+        notifications.watch()
+        cluster.watch()
         pre_delete.connect(_user_deleted, settings.AUTH_USER_MODEL)
         load_tool_modules(conf.tools)
 

@@ -23,6 +23,11 @@ def publish(*events: Event) -> None:
         _sender = asyncio.create_task(send(_drain()))
 
 
+async def flush() -> None:
+    if _sender:
+        await asyncio.wait([_sender], timeout=2)
+
+
 async def send(events: Iterable[Event]) -> None:
     layer = get_channel_layer()
     is_local = isinstance(layer, InMemoryChannelLayer)

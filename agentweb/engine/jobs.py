@@ -5,9 +5,13 @@ import contextvars
 import logging
 from collections.abc import Awaitable, Callable
 from typing import Any
+from uuid import UUID
 
 from agentweb.actions.change import Effects, Job
-from agentweb.engine import events
+from agentweb.engine import events, leases
+from agentweb.engine.cluster import is_clustered
+from agentweb.engine.notifications import deliver_notification
+from agentweb.engine.threads import in_database
 from agentweb.engine.turns import advance_conversation
 from agentweb.engine.writes import execute_call
 
@@ -16,14 +20,18 @@ logger = logging.getLogger(__name__)
 FUNCTIONS: dict[Job, Callable[[str], Awaitable[None]]] = {
     Job.ADVANCE: advance_conversation,
     Job.EXECUTE: execute_call,
+    Job.NOTIFY: deliver_notification,
 }
+# How long a stopping process waits for notifications. One that is cut off is sent again.
+NOTIFY_SECONDS = 5
 
 
 class Runner:
     def __init__(self) -> None:
         self.loop = asyncio.get_running_loop()
         self.tasks: dict[asyncio.Task[None], Job] = {}
-        self.takes_jobs = True
+        self._starts_own_jobs = not is_clustered()
+        self._unheld: set[UUID] = set()
 
     def release(self, effects: Effects, **signal: Any) -> None:
         """Receives `committed`, on any thread."""
@@ -31,20 +39,48 @@ class Runner:
             # A job must not inherit the language, actor or span of the request that caused it.
             self.loop.call_soon_threadsafe(self._release, effects, context=contextvars.Context())
 
+    def start(self, job: Job, row_id: str) -> None:
+        task = asyncio.create_task(_run(job, row_id), context=contextvars.Context())
+        self.tasks[task] = job
+        task.add_done_callback(self.tasks.pop)
+
+    async def end_stopped_turns(self) -> None:
+        """End turns whose Stop was lost on its way here, or that another process took over."""
+        turns = self._turn_leases()
+        unheld = turns - await in_database(leases.on_conversations, turns) if turns else set()
+        # Twice running, since a job has its lease a moment before its conversation does.
+        for lease in unheld & self._unheld:
+            leases.cancel_holder(lease)
+        self._unheld = unheld
+
     async def drain(self) -> None:
-        """Let writes finish. Turns are cancelled, since the next sweep anywhere resumes them."""
-        self.takes_jobs = False
-        for task, job in self.tasks.items():
-            if job != Job.EXECUTE:
-                task.cancel()
-        await asyncio.gather(*self.tasks, return_exceptions=True)
+        """Hand turns over at once, and let writes finish."""
+        self._starts_own_jobs = False
+        # Jobs that were started a moment ago take their leases.
+        await asyncio.sleep(0)
+        given_up = self._turn_leases()
+        turns = [task for task, job in self.tasks.items() if job == Job.ADVANCE]
+        for task in turns:
+            task.cancel()
+        await asyncio.gather(*turns, return_exceptions=True)
+        try:
+            await in_database(leases.give_up, given_up)
+        except Exception:
+            logger.exception("Turns could not be handed over. A sweep will take them.")
+        if writes := [task for task, job in self.tasks.items() if job == Job.EXECUTE]:
+            logger.warning("Stopping once the running writes (%s) have ended.", len(writes))
+            await asyncio.wait(writes)
+        if self.tasks:
+            await asyncio.wait(self.tasks, timeout=NOTIFY_SECONDS)
+
+    def _turn_leases(self) -> set[UUID]:
+        held = leases.held.items()
+        return {lease for lease, task in held if task and self.tasks.get(task) == Job.ADVANCE}
 
     def _release(self, effects: Effects) -> None:
         events.publish(*effects.events)
-        for job, row_id in effects.jobs if self.takes_jobs else ():
-            task = asyncio.create_task(_run(job, row_id))
-            self.tasks[task] = job
-            task.add_done_callback(self.tasks.pop)
+        for job, row_id in effects.jobs if self._starts_own_jobs else ():
+            self.start(job, row_id)
 
 
 async def _run(job: Job, row_id: str) -> None:

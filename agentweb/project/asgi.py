@@ -1,11 +1,8 @@
-import os
+"""The stand-alone site's pages and sockets. `serve` adds the background work."""
 
 from channels.routing import ProtocolTypeRouter
-from django.core.asgi import get_asgi_application
 
-os.environ.setdefault("DJANGO_SETTINGS_MODULE", "agentweb.project.settings")
-pages = get_asgi_application()
+from agentweb.project.handler import Handler
+from agentweb.web.routing import sockets
 
-from agentweb.web.routing import sockets  # noqa: E402
-
-application = ProtocolTypeRouter({"http": pages, "websocket": sockets})
+application = ProtocolTypeRouter({"http": Handler(), "websocket": sockets})

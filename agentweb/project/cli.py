@@ -1,19 +1,43 @@
 """`agentweb COMMAND`, and `manage.py COMMAND` in a checkout."""
 
+import gc
 import os
 import sys
 
 import django
 from django.core.exceptions import ImproperlyConfigured
-from django.core.management import execute_from_command_line
+from django.core.management import execute_from_command_line, get_commands
 
 from agentweb.toolkit.definition import DeclarationError
 
+# These need no database, or see to it themselves.
+SELF_SUFFICIENT = {"checkmodel", "backup", "serve", "worker", "demo"}
+DJANGO_COMMANDS = {"changepassword", "clearsessions", "createsuperuser"}
+
 
 def main() -> None:
-    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "agentweb.project.settings")
+    # Imports make much that lasts and little garbage, so collecting meanwhile is wasted time.
+    gc.disable()
+    os.environ["DJANGO_SETTINGS_MODULE"] = "agentweb.project.settings"
+    command = sys.argv[1] if sys.argv[1:] else "help"
     try:
+        if command == "demo":
+            from agentweb.project.demo import enter_demo
+
+            enter_demo()
         django.setup()
+        gc.freeze()
+        gc.enable()
+        if _needs_database(command):
+            from agentweb.project.preparing import prepare_database
+
+            # A check of the audit trail must run however wrong the trail looks.
+            prepare_database(check_key=sys.argv[1:3] != ["audit", "verify"])
         execute_from_command_line(sys.argv)
     except (ImproperlyConfigured, DeclarationError) as error:
         sys.exit(str(error))
+
+
+def _needs_database(command: str) -> bool:
+    is_ours = get_commands().get(command) == "agentweb" and command not in SELF_SUFFICIENT
+    return (is_ours or command in DJANGO_COMMANDS) and not {"-h", "--help"} & set(sys.argv)

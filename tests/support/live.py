@@ -19,18 +19,23 @@ class LiveServer:
     """Twisted's reactor cannot start twice, so one of these serves every test."""
 
     def __init__(self):
-        from agentweb.project.server import run_server
+        from agentweb.project.server import listen, run_server
 
-        ready = Future()
-        options = {
-            "on_ready": lambda port: ready.set_result((port, asyncio.get_running_loop())),
-            "signal_handlers": False,
-        }
-        self._thread = threading.Thread(
-            target=run_server, args=("127.0.0.1", 0), kwargs=options, daemon=True
-        )
+        ready, listener, self._stop = Future(), listen("127.0.0.1", 0), asyncio.Event()
+        self.port = listener.getsockname()[1]
+
+        def on_ready():
+            ready.set_result(asyncio.get_running_loop())
+
+        def serve():
+            try:
+                run_server(listener, on_ready=on_ready, stop=self._stop)
+            except Exception as error:
+                ready.set_exception(error)
+
+        self._thread = threading.Thread(target=serve, daemon=True)
         self._thread.start()
-        self.port, self.loop = ready.result(60)
+        self.loop = ready.result(60)
         self.url = f"http://127.0.0.1:{self.port}"
 
     def run(self, coroutine):
@@ -48,9 +53,7 @@ class LiveServer:
         until(none_left, "the jobs to end")
 
     def stop(self):
-        from twisted.internet import reactor
-
-        self.loop.call_soon_threadsafe(reactor.stop)
+        self.loop.call_soon_threadsafe(self._stop.set)
         self._thread.join(10)
 
 
