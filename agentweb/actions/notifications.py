@@ -85,9 +85,9 @@ def stage_notifications(effects: Effects, **signal: Any) -> None:
 
 
 def is_current(event: str, call: Call, revision: int) -> bool:
-    if event == Event.EDITED and not call.awaits_requester:
+    if call.revision != revision or (event == Event.EDITED and not call.awaits_requester):
         return False
-    return event not in ASKS or (call.state == ASKS[event] and call.revision == revision)
+    return event not in ASKS or call.state == ASKS[event]
 
 
 def audience(event: str, standing: Standing) -> set[Any]:

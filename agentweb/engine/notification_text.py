@@ -28,8 +28,8 @@ HEADLINES: dict[str, Any] = {
 }
 WITH_REASON = (Event.REJECTED, Event.FAILED, Event.UNKNOWN)
 VALUE_CHARACTERS = 150
-# WeCom takes 2,048 bytes, the least of the services we test.
-DETAIL_BYTES = 1100
+# Apprise cuts a body for Teams at 1,000 characters and for WeCom at 2,048 bytes. The link must fit.
+DETAIL_BYTES = 750
 
 
 def compose(event: str, call: Call) -> tuple[str, str]:
