@@ -7,6 +7,8 @@ from typing import Any
 
 from django.contrib.auth import get_user_model
 from django.contrib.auth.models import Group
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
 
 from agentweb.actions.change import change
 from agentweb.actions.conversations import empty
@@ -14,18 +16,29 @@ from agentweb.models import ApiToken, Conversation, User
 from agentweb.toolkit.values import storable
 
 
+def new_user(name: str) -> User:
+    """Not saved yet. Raises Django's `ValidationError` for a name that is taken or not allowed."""
+    model: Any = get_user_model()
+    name = model.normalize_username(storable(name))
+    # "Ann" beside "ann" would let an approver mistake who is asking.
+    if taken := model._default_manager.filter(**{f"{model.USERNAME_FIELD}__iexact": name}).first():
+        message = _("A user called “%(name)s” already exists.")
+        raise ValidationError(message % {"name": taken.get_username()})
+    user = model(**{model.USERNAME_FIELD: name})
+    user.full_clean(exclude=["password", *model.REQUIRED_FIELDS])
+    return user
+
+
 def add_user(
     name: str, *, password: str | None, groups: Sequence[str], admin: bool, actor: User | None
 ) -> User:
-    """Raises Django's `ValidationError` for a name that is taken or not allowed."""
-    model: Any = get_user_model()
-    user = model(**{model.USERNAME_FIELD: name})
+    """Missing groups are created. Raises `ValidationError` as `new_user` does."""
+    user = new_user(name)
     user.is_staff = user.is_superuser = admin
     user.set_password(password)
     with change(actor=actor):
-        user.full_clean(exclude=model.REQUIRED_FIELDS)
         user.save()
-        user.groups.set([Group.objects.get_or_create(name=group)[0] for group in groups])
+        user.groups.set([_group_called(storable(group).strip()) for group in groups])
     return user
 
 
@@ -54,3 +67,9 @@ def delete_conversations_of(user: User, *, actor: User | None) -> None:
         hers = Conversation.objects.filter(owner=user, deleted=False).order_by("pk")
         for conversation in [effects.lock(pk) for pk in hers.values_list("pk", flat=True)]:
             empty(effects, conversation)
+
+
+def _group_called(name: str) -> Group:
+    if not 0 < len(name) <= 150:
+        raise ValidationError(_("A group's name holds from 1 to 150 characters."))
+    return Group.objects.get_or_create(name=name)[0]
