@@ -11,7 +11,9 @@ from agentweb.actions.change import Effects, change
 from agentweb.actions.errors import Conflict, Invalid
 from agentweb.models import DescriptionVersion, McpServer, Step, ToolEntry, User
 from agentweb.models.catalogue import TEXT_FIELDS
+from agentweb.policy.access import is_within
 from agentweb.policy.catalogue import current_catalogue
+from agentweb.policy.validation import check_scope, did_you_mean
 from agentweb.toolkit.decorator import RESERVED_NAMES
 from agentweb.toolkit.registry import registry
 from agentweb.toolkit.values import storable
@@ -82,6 +84,35 @@ def admit_tool(entry: ToolEntry, *, as_read: bool, actor: User | None) -> None:
         _update(now, admitted_definition=now.definition, effect=effect, enabled=True)
 
 
+def admit_scopes(scopes: Sequence[str], *, actor: User | None) -> dict[str, str]:
+    """Admit new and changed MCP tools as writes. Returns what became of each tool, in words."""
+    for scope in scopes:
+        check_scope(scope)
+    with change(actor=actor):
+        remote = ToolEntry.objects.exclude(server="")
+        entries = [entry for entry in remote if is_within(scopes, entry.name, entry.domain)]
+        if not entries:
+            raise Invalid(_("That holds no MCP tool, and Python tools need no admission."))
+        return {
+            entry.name: _why_left(entry, is_named=entry.name in scopes)
+            or _admit(entry, as_read=entry.is_admitted and entry.effect == "read", actor=actor)
+            for entry in entries
+        }
+
+
+def admit_by_name(names: Sequence[str], *, as_read: bool, actor: User | None) -> dict[str, str]:
+    """All of them or none. No scopes: nothing becomes a read unless someone has named it."""
+    with change(actor=actor):
+        entries = {entry.name: entry for entry in ToolEntry.objects.exclude(server="")}
+        for name in names:
+            if name not in entries:
+                message = _("No MCP tool has exactly the name “%(name)s”.") % {"name": name}
+                raise Invalid(message + did_you_mean(name, entries))
+            if cause := _why_unusable(entries[name]):
+                raise Invalid(f"{name}: {cause}")
+        return {name: _admit(entries[name], as_read=as_read, actor=actor) for name in names}
+
+
 def reword_tool(entry: ToolEntry, texts: Mapping[str, Any], *, actor: User | None) -> None:
     """Change any of `TEXT_FIELDS`, keeping a version. Reverting is rewording to an old version."""
     with change(actor=actor):
@@ -105,6 +136,31 @@ def correct_choice(step: Step, right_tool: str, *, actor: User) -> None:
         details = {"step": step.pk, "chosen": step.chosen}
         effects.record("routing.corrected", details).tool = right_tool
         effects.versions.add("catalogue_version")
+
+
+def _why_unusable(entry: ToolEntry) -> str:
+    cause = entry.problem or (entry.retired_at and _("It is retired."))
+    return _("Not admitted. %(cause)s") % {"cause": cause} if cause else ""
+
+
+def _why_left(entry: ToolEntry, *, is_named: bool) -> str:
+    """A wide scope undoes nothing that an administrator decided about one tool."""
+    if cause := _why_unusable(entry):
+        return cause
+    if not entry.enabled and not is_named:
+        return _("Left switched off. Admit it by name to switch it on.")
+    if entry.is_on:
+        return _("Already a read.") if entry.effect == "read" else _("Already a write.")
+    return ""
+
+
+def _admit(entry: ToolEntry, *, as_read: bool, actor: User | None) -> str:
+    admit_tool(entry, as_read=as_read, actor=actor)
+    if as_read:
+        return _("Admitted as a read: it runs with no approval.")
+    if entry.effect == "read" and not entry.is_admitted:
+        return _("Admitted as a write. It was a read, but its definition has changed.")
+    return _("Admitted as a write: each call waits for approval.")
 
 
 def _record_health(effects: Effects, server: str, error: str) -> None:

@@ -2,6 +2,7 @@
 
 Each kind of row is compared with how it stood when it was last audited. Signals do that at once,
 in the transaction of the change; the sweep does it for what sends no signal, such as plain SQL.
+Nobody is named for those, not even whoever saves the same row next.
 """
 
 import json
@@ -9,11 +10,13 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from django.contrib.auth import get_user_model
 from django.contrib.auth.models import Group
 from django.db.models import Model, signals
+from django.dispatch import Signal
 
 from agentweb.actions.change import Effects, change
 from agentweb.models import (
@@ -31,6 +34,7 @@ from agentweb.models import (
 )
 
 _actor: ContextVar[Callable[[], User | None]] = ContextVar("actor", default=lambda: None)
+_BEFOREHAND = (signals.pre_save, signals.pre_delete)
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,7 @@ class Kind:
         return json.loads(json.dumps(values, default=str))
 
 
+@cache
 def _kinds() -> list[Kind]:
     users: Any = get_user_model()
     flags = [
@@ -93,7 +98,10 @@ def current_actor() -> User | None:
 
 
 def audit_differences(
-    model: type[Model] | None = None, keys: Collection[Any] | None = None
+    model: type[Model] | None = None,
+    keys: Collection[Any] | None = None,
+    *,
+    by_nobody: bool = False,
 ) -> None:
     """Audit what has changed in these rows of a model, in all its rows, or in every kind."""
     for kind in _kinds():
@@ -101,19 +109,21 @@ def audit_differences(
             with change(actor=current_actor()) as effects:
                 # Under the head's lock, so that two processes do not both record one change.
                 AuditHead.objects.select_for_update().get()
+                actor, effects.actor = effects.actor, None if by_nobody else effects.actor
                 for key, before, after in _differences(kind, keys):
                     _record(effects, kind, key, before, after)
+                effects.actor = actor
 
 
 def watch() -> None:
-    """Connect the signals."""
+    """Connect the signals. Those sent beforehand find what had already changed unseen."""
+    for signal in (signals.pre_save, signals.post_save, signals.pre_delete, signals.post_delete):
+        signal.connect(_group_changed, Group)
+        for kind in _kinds():
+            signal.connect(_saved, kind.model)
     for kind in _kinds():
-        signals.post_save.connect(_saved, kind.model)
-        signals.post_delete.connect(_saved, kind.model)
         if kind.has_groups:
             signals.m2m_changed.connect(_regrouped, kind.model.groups.through)  # type: ignore[attr-defined]
-    signals.post_save.connect(_group_changed, Group)
-    signals.post_delete.connect(_group_changed, Group)
 
 
 def _differences(kind: Kind, keys: Collection[Any] | None) -> list[tuple[str, Any, Any]]:
@@ -146,20 +156,18 @@ def _record(effects: Effects, kind: Kind, key: str, before: Any, after: Any) -> 
         Vote.objects.filter(voter=key, call__state=State.PENDING).delete()
 
 
-def _saved(sender: type[Model], instance: Model, **signal: Any) -> None:
-    if not signal.get("raw") and signal.get("update_fields") != {"last_login"}:
-        audit_differences(sender, [instance.pk])
+def _saved(sender: type[Model], instance: Model, signal: Signal, **sent: Any) -> None:
+    if instance.pk and not sent.get("raw") and sent.get("update_fields") != {"last_login"}:
+        audit_differences(sender, [instance.pk], by_nobody=signal in _BEFOREHAND)
 
 
 def _regrouped(
-    instance: Model, action: str, reverse: bool, model: type[Model], **signal: Any
+    instance: Model, action: str, reverse: bool, model: type[Model], **sent: Any
 ) -> None:
-    if action.startswith("post_"):
-        audit_differences(
-            *((model, signal["pk_set"]) if reverse else (type(instance), [instance.pk]))
-        )
+    rows = (model, sent["pk_set"]) if reverse else (type(instance), [instance.pk])
+    audit_differences(*rows, by_nobody=action.startswith("pre_"))
 
 
-def _group_changed(**signal: Any) -> None:
-    if not signal.get("raw") and not signal.get("created"):
-        audit_differences()
+def _group_changed(instance: Group, signal: Signal, **sent: Any) -> None:
+    if instance.pk and not sent.get("raw") and not sent.get("created"):
+        audit_differences(by_nobody=signal in _BEFOREHAND)

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
+from urllib.parse import quote
 
 MASK = "•••"
 # A call's `sensitive`: for each such argument, every value that it has had.
@@ -17,15 +18,18 @@ def mask(value: Any, secrets: Secrets) -> Any:
     spellings = {
         spelling
         for text in _texts(list(secrets.values()))
-        for spelling in (text, repr(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1])
-        if spelling.strip()
+        if text.strip()
+        for spelling in _spellings(text)
     }
     longest_first = sorted(spellings, key=len, reverse=True)
     pattern = re.compile("|".join(map(re.escape, longest_first)) or "(?!)", re.IGNORECASE)
 
     def hide(item: Any) -> Any:
         if isinstance(item, Mapping):
-            return {key: MASK if key in secrets else hide(each) for key, each in item.items()}
+            # A revision's change names its argument beside the two values.
+            is_change = isinstance(name := item.get("name"), str) and name in secrets
+            hidden = {*secrets, "before", "after"} if is_change else secrets
+            return {key: MASK if key in hidden else hide(each) for key, each in item.items()}
         if isinstance(item, list | tuple):
             return [hide(each) for each in item]
         if isinstance(item, str):
@@ -33,6 +37,12 @@ def mask(value: Any, secrets: Secrets) -> Any:
         return MASK if str(item) in spellings else item
 
     return hide(value)
+
+
+def _spellings(text: str) -> set[str]:
+    """As it is, and as Python, JSON and an address would quote it."""
+    quoted = (repr(text), json.dumps(text), json.dumps(text, ensure_ascii=False))
+    return {text, text.strip(), quote(text, safe="", errors="replace"), *(q[1:-1] for q in quoted)}
 
 
 def _texts(value: Any) -> Iterator[str]:
