@@ -5,6 +5,7 @@ from agentweb.models.catalogue import Assistant, DescriptionVersion, McpServer, 
 from agentweb.models.conversations import Attachment, Conversation, Message, Step
 from agentweb.models.operations import Identity, MetricTotals, Notification
 from agentweb.models.policy import Budget, Grant, Rule
+from agentweb.models.summaries import SearchBlock, SearchTerm, Tally, TallyMark
 
 __all__ = [
     "ApiToken",
@@ -25,8 +26,12 @@ __all__ = [
     "PolicyRecord",
     "Revision",
     "Rule",
+    "SearchBlock",
+    "SearchTerm",
     "State",
     "Step",
+    "Tally",
+    "TallyMark",
     "ToolEntry",
     "User",
     "Vote",
