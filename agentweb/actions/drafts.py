@@ -43,14 +43,18 @@ class Draft:
             "argument": (call.arguments, self.arguments),
             "fact": (dict(call.preview["facts"]), dict(self.preview["facts"])),
             "resource": ({"": call.resource}, {"": self.resource}),
-            "definition": ({"": call.fingerprint[:8]}, {"": self.tool.fingerprint[:8]}),
         }
-        return [
+        changes = [
             {"kind": kind, "name": name, "before": before.get(name), "after": after.get(name)}
             for kind, (before, after) in compared.items()
             for name in {**after, **before}
             if _differ(before.get(name, ...), after.get(name, ...))
         ]
+        # Compared whole, since a server could search for a definition with the same start.
+        if call.fingerprint != self.tool.fingerprint:
+            starts = {"before": call.fingerprint[:8], "after": self.tool.fingerprint[:8]}
+            changes.append({"kind": "definition", "name": "", **starts})
+        return changes
 
     def _comparable_arguments(self) -> Arguments:
         """40, 40.0 and "40.00" are one amount, but "1.10" and "1.1" are two strings."""
@@ -67,5 +71,9 @@ class Draft:
 
 
 def _differ(before: Any, after: Any) -> bool:
+    if isinstance(before, dict) and isinstance(after, dict) and before.keys() == after.keys():
+        return any(_differ(before[name], after[name]) for name in before)
+    if isinstance(before, list) and isinstance(after, list) and len(before) == len(after):
+        return any(map(_differ, before, after))
     # In Python, True equals 1.
     return before != after or isinstance(before, bool) != isinstance(after, bool)

@@ -1,5 +1,6 @@
 """What follows from a request's change of state, whichever action made it."""
 
+from collections.abc import Collection
 from typing import Any
 
 from agentweb.actions import transcript
@@ -23,8 +24,8 @@ def move(effects: Effects, call: Call, state: State, kind: str, **details: Any) 
     effects.save(call)
     effects.audit(kind, call, **details)
 
-    if held_up_others and state != State.RUNNING and (following := next_in_line(effects, call)):
-        effects.enqueue(Job.EXECUTE, following.pk)
+    if held_up_others and state != State.RUNNING:
+        wake_next(effects, call)
     update_status(effects, conversation)
     if call.is_open or conversation.busy or conversation.deleted:
         return
@@ -36,16 +37,28 @@ def move(effects: Effects, call: Call, state: State, kind: str, **details: Any) 
 def next_in_line(effects: Effects, call: Call) -> Call | None:
     """The oldest approved request for what this one needs to itself."""
     effects.write(Call)
-    line = Call.requests().filter(state=State.APPROVED, resource=call.resource)
+    # Not `Call.requests()`, whose index would go through every past write with no resource.
+    line = Call.objects.filter(state=State.APPROVED, resource=call.resource)
     if not call.resource:
         line = line.filter(conversation=call.conversation_id)
-    return line.order_by("created_at", "position").first()
+    return line.order_by("created_at", "position", "pk").only("pk").first()
+
+
+def wake_next(effects: Effects, call: Call) -> None:
+    if following := next_in_line(effects, call):
+        effects.enqueue(Job.EXECUTE, following.pk)
 
 
 def update_status(effects: Effects, conversation: Conversation) -> None:
+    """`waiting` means for a person: to vote, or to settle the unknown write that is in the way."""
     effects.write(Call)
-    untold = conversation.calls.filter(told=False, effect="write").values_list("state", "blocked")
-    moving = [state != State.PENDING and not blocked for state, blocked in untold if state in OPEN]
+    untold = conversation.calls.filter(told=False, effect="write")
+    rows = [row for row in untold.values_list("state", "blocked", "resource") if row[0] in OPEN]
+    held: Collection[str] = ()
+    if wanted := {resource for _, blocked, resource in rows if blocked and resource}:
+        unknown = Call.objects.filter(state=State.UNKNOWN, resource__in=wanted)
+        held = set(unknown.values_list("resource", flat=True))
+    moving = [state != State.PENDING and resource not in held for state, _, resource in rows]
     conversation.requests_status = "working" if any(moving) else "waiting" if moving else "idle"
 
 

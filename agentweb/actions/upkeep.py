@@ -50,7 +50,7 @@ def hand_back_conversation(conversation_id: UUID) -> None:
 def hand_back_call(call: Call) -> None:
     with change(actor=None) as effects:
         call = effects.lock_call(call)
-        if not call.lease_expires_at or call.lease_expires_at > effects.now:
+        if not (call.is_open and call.lease_expires_at and call.lease_expires_at <= effects.now):
             return
         cause = "The process that ran it stopped."
         if call.effect == "read":
@@ -86,6 +86,7 @@ def rules_to_escalate(standing: Standing) -> list[Rule]:
         if call.state == State.PENDING
         and (rule := need.rule)
         and rule.escalate_after
+        and rule.escalate_to_id
         and rule.pk not in (call.escalated or ())
         and call.created_at + rule.escalate_after <= now
     ]

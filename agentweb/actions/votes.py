@@ -1,5 +1,7 @@
 """What people decide about a request."""
 
+from dataclasses import replace
+
 from django.utils.translation import gettext as _
 
 from agentweb.actions import states
@@ -10,7 +12,7 @@ from agentweb.conf import conf
 from agentweb.models import Call, State, User, Vote
 from agentweb.models.calls import WAITING
 from agentweb.policy import rules
-from agentweb.policy.standing import Standing, standing_of
+from agentweb.policy.standing import Standing, standing_of, unsettled_original
 from agentweb.toolkit.values import storable
 
 
@@ -21,7 +23,9 @@ def approve_request(call: Call, *, revision: int, actor: User) -> Call:
         if not standing.may_approve(actor.pk):
             raise Conflict(_("You have already approved this revision."))
         _cast_approval(effects, call, actor)
-        _release_if_ready(effects, call)
+        standing = replace(standing, voters=standing.voters | {actor.pk})
+        if standing.has_enough_votes and not call.awaits_requester:
+            _release(effects, standing, actor)
     return call
 
 
@@ -51,6 +55,9 @@ def revise_request(call: Call, draft: Draft, *, revision: int, actor: User) -> C
         if not any(each["kind"] == "argument" for each in changes):
             raise Invalid(_("The arguments are unchanged."))
         draft.apply_to(call)
+        if original := unsettled_original(call):
+            repeat = _("That would repeat request %(id)s, which has not ended.")
+            raise Invalid(repeat % {"id": original.pk})
         # An approver's edit waits for the requester, so that nobody authors and approves alone.
         call.edited, call.awaits_requester = True, actor.pk != call.requester_id
         states.revise(effects, call, changes, author=actor)
@@ -74,7 +81,10 @@ def accept_edit(call: Call, *, revision: int, actor: User) -> Call:
         call.awaits_requester = False
         effects.save(call)
         effects.audit("request.accepted", call)
-        _release_if_ready(effects, call)
+        if (standing := standing_of(call)).has_enough_votes:
+            votes = call.votes.filter(revision=revision).select_related("voter")
+            counted = [vote.voter for vote in votes if standing.is_eligible(vote.voter_id)]
+            _release(effects, standing, counted[-1])
     return call
 
 
@@ -139,13 +149,12 @@ def _cast_approval(effects: Effects, call: Call, actor: User) -> None:
     effects.audit("request.voted", call)
 
 
-def _release_if_ready(effects: Effects, call: Call) -> None:
-    standing = standing_of(call)
-    if standing.has_enough_votes and not call.awaits_requester:
-        call.decided_at = effects.now
-        met = [need.rule.name for need in standing.needs if need.rule]
-        details = {"arguments": call.arguments, "rules": met}
-        states.move(effects, call, State.APPROVED, "request.approved", **details)
+def _release(effects: Effects, standing: Standing, last_voter: User) -> None:
+    call = standing.call
+    call.decided_at = effects.now
+    met = [need.rule.name for need in standing.needs if need.rule]
+    details = {"actor": last_voter, "arguments": call.arguments, "rules": met}
+    states.move(effects, call, State.APPROVED, "request.approved", **details)
 
 
 def _already(call: Call) -> Conflict:

@@ -1,6 +1,7 @@
 """Running an approved write: the claim, the last check, and the record of how it ended."""
 
 from collections.abc import Callable
+from copy import copy
 from datetime import timedelta
 from uuid import UUID
 
@@ -12,7 +13,7 @@ from agentweb.actions.change import Effects, Job, change
 from agentweb.actions.drafts import Draft
 from agentweb.actions.steps import LeaseLost
 from agentweb.conf import conf
-from agentweb.models import Call, State
+from agentweb.models import AuditHead, Call, State
 from agentweb.policy import rules
 from agentweb.policy.access import access_of
 from agentweb.policy.catalogue import current_catalogue
@@ -48,6 +49,9 @@ def claim_write(call_id: UUID, lease: UUID) -> Call | None:
 
 
 def why_no_longer_permitted(call: Call) -> str:
+    # Deleting withdraws what waits, but may find a write claimed and not yet started.
+    if call.conversation.deleted:
+        return "Its conversation was deleted."
     access, assistant_id = access_of(call.requester_id), call.conversation.assistant_id
     return why_not_permitted(call.tool, current_catalogue(), access, assistant_id)
 
@@ -56,6 +60,8 @@ def start_write(call: Call, lease: UUID, fresh: Draft) -> Call | None:
     """The last check. `fresh` is the call validated and previewed again, under the claim."""
     with change(actor=None) as effects:
         call = _lock_held(effects, call, lease)
+        # Changes of policy commit under this lock, so none falls between the check and the start.
+        AuditHead.objects.select_for_update().get()
         if refusal := why_no_longer_permitted(call) or fresh.refusal:
             return _refuse(effects, call, refusal)
 
@@ -66,11 +72,14 @@ def start_write(call: Call, lease: UUID, fresh: Draft) -> Call | None:
         if changes and call.returns >= MOST_RETURNS:
             return _refuse(effects, call, "What was approved changed three times before it ran.")
         if changes:
+            claimed = copy(call)
             fresh.apply_to(call)
             call.returns += 1
             states.revise(effects, call, changes, author=None)
             call.expires_at = effects.now + rules.lifetime(standing_of(call).needs)
             effects.save(call)
+            if claimed.resource != call.resource:
+                states.wake_next(effects, claimed)
             return None
 
         call.safety = "atomic" if fresh.tool.atomic else "idempotent" * fresh.tool.idempotent
@@ -91,7 +100,7 @@ def finish_write(call: Call, lease: UUID, outcome: Outcome) -> None:
     with change(actor=None) as effects:
         call = effects.lock_call(call)
         if call.state != State.RUNNING or call.lease != lease:
-            if call.safety != "atomic" and outcome.state != State.UNKNOWN:
+            if call.safety != "atomic":
                 _record_late(effects, call, outcome)
         elif outcome.state == State.UNKNOWN:
             handle_doubt(effects, call, outcome.text)
@@ -115,6 +124,10 @@ def handle_doubt(effects: Effects, call: Call, cause: str, *, crashed: bool = Fa
         pause = timedelta(seconds=conf.retry_seconds * 4 ** (call.attempts - 1))
         call.lease, call.lease_expires_at = None, effects.now + pause
         call.retry_at = call.lease_expires_at
+        # The wait for a dead process's lease was pause enough.
+        if crashed:
+            call.retry_at = effects.now
+            effects.enqueue(Job.EXECUTE, call.pk)
         effects.save(call)
         effects.audit("write.interrupted", call, cause=cause)
     else:
@@ -151,7 +164,11 @@ def _wait_in_line(effects: Effects, call: Call) -> None:
         call.blocked = True
         effects.save(call)
         effects.audit("write.waiting", call, resource=call.resource)
-        states.update_status(effects, effects.lock(call.conversation_id))
+    conversation = effects.lock(call.conversation_id)
+    status = conversation.requests_status
+    states.update_status(effects, conversation)
+    if conversation.requests_status != status:
+        effects.save(conversation)
 
 
 def _lock_held(effects: Effects, call: Call, lease: UUID) -> Call:
@@ -183,10 +200,12 @@ def _end(effects: Effects, call: Call, outcome: Outcome, kind: str = "") -> None
 
 
 def _record_late(effects: Effects, call: Call, outcome: Outcome) -> None:
-    is_final = outcome.state == State.SUCCEEDED or not _was_retried(call)
+    is_final = outcome.state == State.SUCCEEDED or (
+        outcome.state == State.FAILED and not _was_retried(call)
+    )
     if is_final and call.state in (State.RUNNING, State.UNKNOWN):
         _end(effects, call, outcome)
-    elif is_final and call.settled_by_id and call.state != outcome.state:
+    elif is_final and call.state != outcome.state:
         call.contradicted = True
         _end(effects, call, outcome, "write.contradicted")
     else:

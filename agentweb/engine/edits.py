@@ -7,10 +7,12 @@ from agentweb.actions import votes
 from agentweb.actions.drafts import Draft
 from agentweb.actions.errors import Conflict, Invalid
 from agentweb.actions.writes import why_no_longer_permitted
+from agentweb.engine import invoking
 from agentweb.engine.previews import add_preview
 from agentweb.engine.reads import Caller
 from agentweb.models import Call, User
 from agentweb.policy.catalogue import current_catalogue
+from agentweb.toolkit.definition import InvalidArguments
 from agentweb.toolkit.values import parse_arguments
 
 
@@ -23,9 +25,13 @@ def edit_request(call: Call, *, revision: int, arguments: str, actor: User) -> C
     if tool.effect != "write":
         raise Conflict(_("This tool is no longer a write."))
 
-    draft = Draft(
-        call.pk, call.tool, tool=tool, arguments=tool.validate(parse_arguments(arguments))
-    )
+    given = parse_arguments(arguments)
+    try:
+        draft = Draft(call.pk, call.tool, tool=tool, arguments=tool.validate(given))
+    except InvalidArguments:
+        raise
+    except Exception as error:
+        raise Invalid(invoking.failure(tool, given, error).text) from None
     async_to_sync(add_preview)(draft, Caller(call.requester, call.conversation_id))
     if draft.refusal:
         raise Invalid(draft.refusal)

@@ -3,9 +3,9 @@
 import logging
 import time
 from collections.abc import Callable
+from datetime import datetime
 from functools import partial
 
-from django.db.models import Min
 from django.utils import timezone
 
 from agentweb.actions import upkeep
@@ -13,7 +13,8 @@ from agentweb.engine import leases
 from agentweb.engine.threads import in_background, in_database
 from agentweb.models import Call, Conversation, Rule, State
 from agentweb.models.calls import OPEN
-from agentweb.policy.standing import standings_of
+from agentweb.policy.access import scopes_of
+from agentweb.policy.standing import STANDING_FIELDS, standings_of
 
 logger = logging.getLogger(__name__)
 _last_sweep: float | None = None
@@ -48,10 +49,26 @@ def _overdue() -> list[Callable[[], None]]:
             found.append(partial(upkeep.hand_back_call, call))
     for call in calls.filter(expires_at__lte=now).exclude(state=State.RUNNING):
         found.append(partial(upkeep.expire_request, call))
-
-    if soonest := Rule.objects.aggregate(soonest=Min("escalate_after"))["soonest"]:
-        old = Call.objects.filter(state=State.PENDING, created_at__lte=now - soonest)
-        for standing in standings_of(list(old)).values():
-            if upkeep.rules_to_escalate(standing):
-                found.append(partial(upkeep.escalate_request, standing.call))
+    for standing in standings_of(_old_enough_to_escalate(now)).values():
+        if upkeep.rules_to_escalate(standing):
+            found.append(partial(upkeep.escalate_request, standing.call))
     return list(found)
+
+
+def _old_enough_to_escalate(now: datetime) -> list[Call]:
+    """The requests that a rule in whose scope they are would escalate, if it matched."""
+    escalating = Rule.objects.exclude(escalate_to=None).values_list("pk", "scope", "escalate_after")
+    due = [(pk, scope, now - after) for pk, scope, after in escalating if after]
+    if not due:
+        return []
+    old = Call.objects.filter(state=State.PENDING, created_at__lte=max(by for _, _, by in due))
+    return [
+        call
+        for call in old.only(*STANDING_FIELDS, "conversation", "created_at")
+        if any(
+            call.created_at <= by
+            and pk not in (call.escalated or ())
+            and scope in scopes_of(call.tool, call.domain)
+            for pk, scope, by in due
+        )
+    ]

@@ -24,11 +24,10 @@ from agentweb.engine.reads import Caller, check_arguments
 from agentweb.engine.threads import in_database, in_own_pool
 from agentweb.models import Call, State
 from agentweb.policy.catalogue import current_catalogue
-from agentweb.toolkit.context import ToolContext
+from agentweb.toolkit.context import ToolContext, ToolError
 from agentweb.toolkit.definition import Tool
 
-# How long an attempt that timed out may still deliver a late result.
-LATE_SECONDS = 3600
+RECORDING_SECONDS = 3600
 _late: set[asyncio.Task[None]] = set()
 
 
@@ -73,10 +72,7 @@ async def _run(tool: Tool, call: Call, lease: UUID, context: ToolContext) -> Non
             deadline = time.monotonic() + seconds
             attempt = in_own_pool(tool.name, lambda: _atomic(tool, call, lease, context, deadline))
         else:
-            running = invoking.invoke(
-                tool, tool.run, context, call.arguments, invoking.write_result
-            )
-            attempt = asyncio.create_task(running)
+            attempt = asyncio.create_task(_outside(tool, call, context))
         # A write is never cancelled: halfway is the worst place to leave it.
         done, _ = await asyncio.wait([attempt], timeout=seconds)
         outcome = attempt.result() if done else invoking.timed_out(seconds)
@@ -87,6 +83,25 @@ async def _run(tool: Tool, call: Call, lease: UUID, context: ToolContext) -> Non
     if not done and not tool.atomic:
         _late.add(waiter := asyncio.create_task(_record_late(attempt, call, lease)))
         waiter.add_done_callback(_late.discard)
+
+
+async def _outside(tool: Tool, call: Call, context: ToolContext) -> Outcome:
+    """One attempt at a write whose effect is outside our database."""
+    failed_reads = set()
+
+    async def call_read(name: str, arguments: dict[str, Any]) -> Any:
+        try:
+            return await context.acall(name, **arguments)
+        except ToolError as error:
+            failed_reads.add(invoking.failure(tool, call.arguments, error).text)
+            raise
+
+    watched = replace(context, _call_read=call_read)
+    outcome = await invoking.invoke(tool, tool.run, watched, call.arguments, invoking.write_result)
+    # A read's "nothing happened" says nothing of what the write had done before it asked.
+    if outcome.state == State.FAILED and outcome.text in failed_reads:
+        return replace(outcome, state=State.UNKNOWN)
+    return outcome
 
 
 def _atomic(
@@ -119,12 +134,11 @@ def _no_chain(name: str, arguments: Any) -> NoReturn:
 @retry(
     retry=retry_if_exception_type((OperationalError, InterfaceError)),
     wait=wait_exponential(0.2, max=5),
-    stop=stop_after_delay(LATE_SECONDS),
+    stop=stop_after_delay(RECORDING_SECONDS),
 )
 async def _record(call: Call, lease: UUID, outcome: Outcome) -> None:
     await in_database(writes.finish_write, call, lease, outcome)
 
 
 async def _record_late(attempt: "asyncio.Future[Outcome]", call: Call, lease: UUID) -> None:
-    with suppress(TimeoutError):
-        await _record(call, lease, await asyncio.wait_for(attempt, LATE_SECONDS))
+    await _record(call, lease, await attempt)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from decimal import Decimal
+from decimal import Context, Decimal
 from enum import Enum
 from typing import Any
 
@@ -22,6 +22,8 @@ OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
 }
 # Stricter than `Decimal`, which takes NaN, other scripts' digits and exponents that overflow a sum.
 NUMBER = re.compile(r"[+-]?([0-9]{1,60}(\.[0-9]{0,60})?|\.[0-9]{1,60})([eE][+-]?[0-9]{1,2})?")
+# Wide enough that no sum of those is rounded.
+EXACT = Context(prec=400)
 
 
 class Match(Enum):
@@ -52,8 +54,14 @@ def values_of(arguments: Mapping[str, Any], preview: Mapping[str, Any]) -> dict[
     return {**arguments, **dict(preview["facts"])}
 
 
-def match(rule: Rule, values: Mapping[str, Any], others: Sequence[Mapping[str, Any]] = ()) -> Match:
-    """`others` are the values of the requests that `sum_over` adds."""
+def size_of(value: Any) -> Decimal | None:
+    """A tool may read -900 as 900, so a sign decides nothing."""
+    number = as_number(value)
+    return None if number is None else number.copy_abs()
+
+
+def match(rule: Rule, values: Mapping[str, Any], added: Decimal | None = Decimal(0)) -> Match:
+    """`added` is what other requests add under `sum_over`, or None if one of them has no number."""
     if not rule.field:
         return Match.YES
     compare, value, limit = OPERATORS.get(rule.op), values.get(rule.field), as_number(rule.value)
@@ -64,15 +72,15 @@ def match(rule: Rule, values: Mapping[str, Any], others: Sequence[Mapping[str, A
         if rule.op not in ("==", "!=") or rule.sum_over:
             return Match.DOUBTFUL
         outcomes = {compare(str(value).strip().casefold(), rule.value.strip().casefold())}
+        # Only the tool knows whether "acct_a" and "ACCT_A" are one account.
+        if isinstance(value, str):
+            outcomes.add(compare(value, rule.value.strip()))
+    elif (number := as_number(value)) is None or added is None:
+        return Match.DOUBTFUL
+    elif rule.sum_over:
+        outcomes = {compare(EXACT.add(number.copy_abs(), added), limit)}
     else:
-        added = [other.get(rule.field) for other in others] if rule.sum_over else []
-        numbers = [number for each in [value, *added] if (number := as_number(each)) is not None]
-        if len(numbers) <= len(added):
-            return Match.DOUBTFUL
-        # A tool may read -900 as 900, so a sign decides nothing.
-        total = sum(number.copy_abs() for number in numbers) if added else numbers[0].copy_abs()
-        readings = [total] if rule.sum_over else [total, numbers[0]]
-        outcomes = {compare(reading, limit) for reading in readings}
+        outcomes = {compare(number, limit), compare(number.copy_abs(), limit)}
 
     if len(outcomes) > 1:
         return Match.DOUBTFUL
@@ -81,15 +89,28 @@ def match(rule: Rule, values: Mapping[str, Any], others: Sequence[Mapping[str, A
 
 def counted_people(needs: Sequence[Need], requester: Any) -> list[frozenset[Any]]:
     """For each need, the people whose votes count."""
-    excluded = set() if all(need.allow_self for need in needs) else {requester}
-    return [need.eligible - excluded for need in needs]
+    return [need.eligible - _excluded(needs, requester) for need in needs]
+
+
+def is_eligible(needs: Sequence[Need], person: Any, *, requester: Any) -> bool:
+    is_named = any(person in need.eligible for need in needs)
+    return is_named and person not in _excluded(needs, requester)
 
 
 def has_enough_votes(needs: Sequence[Need], voters: frozenset[Any], *, requester: Any) -> bool:
-    counted = counted_people(needs, requester)
-    return all(len(voters & who) >= need.count for need, who in zip(needs, counted, strict=True))
+    counted = voters - _excluded(needs, requester)
+    return all(len(counted & need.eligible) >= need.count for need in needs)
+
+
+def has_too_few_eligible(needs: Sequence[Need], *, requester: Any) -> bool:
+    excluded = _excluded(needs, requester)
+    return any(len(need.eligible) - len(excluded & need.eligible) < need.count for need in needs)
 
 
 def lifetime(needs: Sequence[Need]) -> timedelta:
     stated = [need.rule.expires_after for need in needs if need.rule and need.rule.expires_after]
     return min(stated, default=DEFAULT_EXPIRY)
+
+
+def _excluded(needs: Sequence[Need], requester: Any) -> set[Any]:
+    return set() if all(need.allow_self for need in needs) else {requester}

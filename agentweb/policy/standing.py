@@ -1,15 +1,17 @@
 """Where requests stand under today's policy. Cards, votes and the last check all ask here."""
 
+import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
-from functools import cached_property
+from decimal import Decimal
+from functools import cached_property, reduce
 from typing import Any
 from uuid import UUID
 
 from django.contrib.auth import get_user_model
-from django.db.models import Q
+from django.db.models import Q, TextField
+from django.db.models.functions import Cast
 from django.utils import timezone
 
 from agentweb.models import Call, Grant, Rule, State, Vote
@@ -17,6 +19,12 @@ from agentweb.models.calls import COUNTED, UNSETTLED
 from agentweb.policy import rules
 from agentweb.policy.access import scopes_of
 from agentweb.policy.rules import Match, Need
+
+# All that a standing reads of its call, for those who load many.
+STANDING_FIELDS = (
+    *("tool", "domain", "resource", "arguments", "preview", "requester"),
+    *("state", "revision", "escalated", "awaits_requester"),
+)
 
 
 @dataclass(frozen=True)
@@ -43,11 +51,10 @@ class Standing:
 
     @property
     def has_too_few_eligible(self) -> bool:
-        everyone = self.approvers
-        return not rules.has_enough_votes(self.needs, everyone, requester=self.call.requester_id)
+        return rules.has_too_few_eligible(self.needs, requester=self.call.requester_id)
 
     def is_eligible(self, user_id: Any) -> bool:
-        return any(user_id in people for people in self.counted)
+        return rules.is_eligible(self.needs, user_id, requester=self.call.requester_id)
 
     def may_approve(self, user_id: Any) -> bool:
         # A policy that was loosened releases nothing by itself: a voter confirms.
@@ -73,42 +80,43 @@ def standings_of(calls: Sequence[Call]) -> dict[UUID, Standing]:
     """In a fixed number of queries, however many requests there are."""
     if not calls:
         return {}
-    scopes = {scope for call in calls for scope in scopes_of(call.tool, call.domain)}
-    in_scope = list(
-        Rule.objects.filter(scope__in=scopes).select_related("approvers", "escalate_to")
-    )
+    holding = {(call.tool, call.domain): scopes_of(call.tool, call.domain) for call in calls}
+    scopes = set().union(*holding.values())
+    found = list(Rule.objects.filter(scope__in=scopes).select_related("approvers", "escalate_to"))
+    in_scope = {
+        key: [rule for rule in found if rule.scope in held] for key, held in holding.items()
+    }
     people = _People(scopes)
     sums = _Sums(calls, in_scope)
     voters = defaultdict(set)
-    approvals = Vote.objects.filter(call__in=[call.pk for call in calls], approves=True)
+    approvals = Vote.objects.filter(call__pk__in=[call.pk for call in calls], approves=True)
     for call_id, revision, voter in approvals.values_list("call", "revision", "voter"):
         voters[call_id, revision].add(voter)
 
     standings = {}
     for call in calls:
-        holding = scopes_of(call.tool, call.domain)
-        approvers = people.approvers(holding)
-        values = rules.values_of(call.arguments, call.preview or {"facts": ()})
+        key = call.tool, call.domain
+        approvers, values = people.approvers(holding[key]), _values_of(call)
         needs = [
-            Need(
-                rule,
-                people.eligible(rule, holding, escalated=rule.pk in (call.escalated or ())),
-                rule.count,
-                allow_self=rule.allow_self and matched is Match.YES,
-                doubtful=matched is Match.DOUBTFUL,
-            )
-            for rule in in_scope
-            if rule.scope in holding
-            and (matched := rules.match(rule, values, sums.others(call, rule))) is not Match.NO
+            people.need(rule, holding[key], matched, rule.id in (call.escalated or ()))
+            for rule in in_scope[key]
+            if (matched := rules.match(rule, values, sums.added_to(call, rule))) is not Match.NO
         ]
-        standings[call.pk] = Standing(
+        standings[call.id] = Standing(
             call,
-            needs or [Need(None, approvers)],
+            needs or [people.need(None, holding[key], Match.YES, False)],
             approvers,
-            frozenset(voters[call.pk, call.revision]),
+            frozenset(voters.get((call.id, call.revision), ())),
             people.names,
         )
     return standings
+
+
+def unsettled_original(call: Call) -> Call | None:
+    """The open or unknown request of its own conversation that this one repeats."""
+    equal = Call.requests().filter(signature=call.signature, conversation=call.conversation_id)
+    others = equal.exclude(pk=call.pk).only("state")
+    return next((other for other in others if other.state in UNSETTLED), None)
 
 
 def equal_requests(calls: Sequence[Call]) -> dict[UUID, list[Call]]:
@@ -123,6 +131,10 @@ def equal_requests(calls: Sequence[Call]) -> dict[UUID, list[Call]]:
         call.pk: [o for o in found[call.signature] if o.conversation_id != call.conversation_id]
         for call in calls
     }
+
+
+def _values_of(call: Call) -> dict[str, Any]:
+    return rules.values_of(call.arguments, call.preview or {"facts": ()})
 
 
 class _People:
@@ -144,6 +156,7 @@ class _People:
             self.names[user] = name
             self._members[group].add(user)
         self._known: dict[Any, frozenset[Any]] = {}
+        self._needs: dict[Any, Need] = {}
 
     def approvers(self, holding: tuple[str, ...]) -> frozenset[Any]:
         if holding not in self._known:
@@ -155,41 +168,76 @@ class _People:
             self._known[holding] = frozenset(allowed & self.names.keys())
         return self._known[holding]
 
-    def eligible(self, rule: Rule, holding: tuple[str, ...], *, escalated: bool) -> frozenset[Any]:
-        if not rule.approvers_id:
-            return self.approvers(holding)
-        members = self._members[rule.approvers_id]
-        if escalated and rule.escalate_to_id:
-            members = members | self._members[rule.escalate_to_id]
-        return self.approvers(holding) & members
+    def need(
+        self, rule: Rule | None, holding: tuple[str, ...], matched: Match, escalated: bool
+    ) -> Need:
+        key = rule and rule.id, holding, matched, escalated
+        if key not in self._needs:
+            eligible = self.approvers(holding)
+            if rule and rule.approvers_id:
+                members = self._members[rule.approvers_id]
+                if escalated and rule.escalate_to_id:
+                    members = members | self._members[rule.escalate_to_id]
+                eligible &= members
+            self._needs[key] = Need(
+                rule,
+                eligible,
+                rule.count if rule else 1,
+                allow_self=bool(rule and rule.allow_self) and matched is Match.YES,
+                doubtful=matched is Match.DOUBTFUL,
+            )
+        return self._needs[key]
 
 
 class _Sums:
-    """The requests that `sum_over` may add to these."""
+    """What `sum_over` adds to these requests. Each total is worked out once, however many ask."""
 
-    def __init__(self, calls: Sequence[Call], in_scope: Sequence[Rule]) -> None:
+    def __init__(self, calls: Sequence[Call], in_scope: Mapping[Any, Sequence[Rule]]) -> None:
         self._now = timezone.now()
-        self._by_resource: dict[Any, list[tuple[UUID, datetime, Any]]] = defaultdict(list)
-        if not (windows := [rule.sum_over for rule in in_scope if rule.sum_over]):
+        self._related: dict[Any, list[Any]] = defaultdict(list)
+        self._totals: dict[Any, tuple[dict[UUID, Decimal], set[UUID], Decimal]] = {}
+        windows = {(key, r.sum_over) for key, held in in_scope.items() for r in held if r.sum_over}
+        if not windows:
             return
+        tools, longest = {key for key, _ in windows}, max(window for _, window in windows)
+        summed = [call for call in calls if (call.tool, call.domain) in tools]
         related = Call.requests().filter(
-            Q(created_at__gte=self._now - max(windows))
-            | Q(finished_at__gte=self._now - max(windows))
-            | Q(state__in=UNSETTLED),
-            resource__in={call.resource for call in calls},
-            tool__in={call.tool for call in calls},
+            # Money that may still move counts as moving now, however old its request.
+            Q(finished_at__gte=self._now - longest) | Q(state__in=UNSETTLED),
+            resource__in={call.resource for call in summed},
+            tool__in={call.tool for call in summed},
         )
-        fields = ("pk", "tool", "resource", "state", "finished_at", "arguments", "preview")
-        for pk, tool, resource, state, finished, arguments, preview in related.values_list(*fields):
-            if state in COUNTED:
-                # Money that may still move counts as moving now, however old its request.
-                when = finished if state == State.SUCCEEDED else self._now
-                values = rules.values_of(arguments, preview)
-                self._by_resource[tool, resource].append((pk, when, values))
+        # As text: most requests are alone on their resource, and need no decoding.
+        texts = [Cast(field, TextField()) for field in ("arguments", "preview")]
+        for tool, resource, *row in related.values_list(
+            "tool", "resource", "pk", "state", "finished_at", *texts
+        ):
+            if row[1] in COUNTED:
+                self._related[tool, resource].append(row)
 
-    def others(self, call: Call, rule: Rule) -> list[Mapping[str, Any]]:
-        if not rule.sum_over:
-            return []
-        since = self._now - rule.sum_over
-        related = self._by_resource[call.tool, call.resource]
-        return [values for pk, when, values in related if pk != call.pk and when >= since]
+    def added_to(self, call: Call, rule: Rule) -> Decimal | None:
+        """None if one of the others has no number to add."""
+        related = self._related.get((call.tool, call.resource), ()) if rule.sum_over else ()
+        if all(row[0] == call.id for row in related):
+            return Decimal(0)
+        key = rule.id, call.tool, call.resource
+        if key not in self._totals:
+            self._totals[key] = self._total(rule, related)
+        sizes, unreadable, total = self._totals[key]
+        if any(pk != call.id for pk in unreadable):
+            return None
+        return rules.EXACT.subtract(total, sizes.get(call.id, 0))
+
+    def _total(
+        self, rule: Rule, related: Sequence[Any]
+    ) -> tuple[dict[UUID, Decimal], set[UUID], Decimal]:
+        assert rule.sum_over
+        sizes, unreadable = {}, set()
+        for pk, state, finished_at, *texts in related:
+            if state != State.SUCCEEDED or finished_at >= self._now - rule.sum_over:
+                size = rules.size_of(rules.values_of(*map(json.loads, texts)).get(rule.field))
+                if size is None:
+                    unreadable.add(pk)
+                else:
+                    sizes[pk] = size
+        return sizes, unreadable, reduce(rules.EXACT.add, sizes.values(), Decimal(0))
