@@ -50,7 +50,7 @@ class Background:
         committed.connect(self.runner.release)
         if self._is_alone:
             await in_database(upkeep.end_all_leases)
-        await in_database(sync_declared)
+        await in_database(locks.one_at_a_time()(sync_declared))
         await sweep()
         self._tasks = [
             _repeat(_follow_signals, lambda: 1),

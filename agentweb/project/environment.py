@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 from urllib.parse import SplitResult, urlsplit
+from zoneinfo import ZoneInfo
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
@@ -107,6 +108,14 @@ def email() -> dict[str, Any]:
     config = environ.Env.email_url_config(url.geturl())
     port = url.port or {"smtp": 25, "smtp+ssl": 465}.get(url.scheme, 587)
     return {**config, "EMAIL_PORT": port}
+
+
+def time_zone() -> str:
+    name = os.environ.get("AGENTWEB_TIME_ZONE", "").strip() or "UTC"
+    try:
+        return ZoneInfo(name).key
+    except (KeyError, ValueError, OSError):
+        raise ImproperlyConfigured("AGENTWEB_TIME_ZONE must be a name like Europe/Paris.") from None
 
 
 def _url(variable: str, schemes: tuple[str, ...], example: str) -> SplitResult | None:

@@ -2,11 +2,11 @@
 
 import os
 import pkgutil
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from itertools import pairwise
+from typing import Any
 
 from django.apps import apps
 from django.core.exceptions import ImproperlyConfigured
@@ -14,7 +14,7 @@ from django.core.management import call_command
 from django.db import DatabaseError, connection
 
 from agentweb.actions.change import change
-from agentweb.engine.locks import Lock, try_lock
+from agentweb.engine.locks import one_at_a_time
 from agentweb.engine.threads import keep_own_connection
 from agentweb.models import AuditEntry
 from agentweb.models.audit import audit_key
@@ -26,7 +26,7 @@ def prepare_database(*, check_key: bool = True) -> None:
         # A pool would retry for half a minute, and then not say what is wrong.
         keep_own_connection()
     with _only_one_preparing():
-        if _migrations_on_disk() - _migrations_applied():
+        if _migrations_on_disk() - migrations_applied(connection):
             call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
         if check_key:
             check_audit_key()
@@ -54,14 +54,8 @@ def check_audit_key() -> None:
 def _only_one_preparing() -> Iterator[None]:
     if connection.vendor == "postgresql":
         _connect()
-        # Polled: a session that waits for a lock would deadlock with a concurrent index build.
-        while not try_lock(Lock.MIGRATING):
-            time.sleep(0.1)
-        try:
+        with one_at_a_time():
             yield
-        finally:
-            with connection.cursor() as cursor:
-                cursor.execute("SELECT pg_advisory_unlock(%s, 0)", [Lock.MIGRATING.value])
     else:
         from filelock import FileLock
 
@@ -91,9 +85,9 @@ def _migrations_on_disk() -> set[tuple[str, str]]:
     }
 
 
-def _migrations_applied() -> set[tuple[str, str]]:
-    with connection.cursor() as cursor:
-        if "django_migrations" not in connection.introspection.table_names(cursor):
+def migrations_applied(database: Any) -> set[tuple[str, str]]:
+    with database.cursor() as cursor:
+        if "django_migrations" not in database.introspection.table_names(cursor):
             return set()
         cursor.execute("SELECT app, name FROM django_migrations")
         return set(cursor.fetchall())

@@ -66,14 +66,8 @@ def run_server(
         finally:
             reactor.stop()
 
-    behind_proxy = settings.SECURE_PROXY_SSL_HEADER is not None
-    server = Server(
-        application,
-        ["adopted"],
-        signal_handlers=False,
-        request_buffer_size=256 * 1024,
-        proxy_forwarded_address_header="X-Forwarded-For" if behind_proxy else None,
-    )
+    # Daphne insists on an endpoint, but the socket is bound already.
+    server = Server(application, ["adopted"], signal_handlers=False, request_buffer_size=2**18)
     server.endpoints = []
     serving = twisted_loop.create_task(serve())
     server.run()

@@ -118,4 +118,4 @@ LOGIN_URL = "agentweb:sign_in"
 LOGIN_REDIRECT_URL = "agentweb:home"
 LANGUAGE_CODE = "en"
 LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
-TIME_ZONE = os.environ.get("AGENTWEB_TIME_ZONE") or "UTC"
+TIME_ZONE = environment.time_zone()

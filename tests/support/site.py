@@ -122,6 +122,7 @@ class Site:
         self.env = {
             **{k: v for k, v in os.environ.items() if not k.startswith(NOT_INHERITED)},
             **(model.environ if model else {}),
+            "PYTHONDONTWRITEBYTECODE": None,
             "AGENTWEB_DATA_DIR": str(self.data_dir),
             "AGENTWEB_SECRET_KEY": SECRET_KEY,
             "AGENTWEB_MODEL": "openai-chat:scripted" if model else "offline",
@@ -164,6 +165,12 @@ class Site:
         return self.run(
             sys.executable, ROOT / "manage.py", *arguments, env=env, input=input, check=check
         )
+
+    def refusal(self, *arguments, **env):
+        """The one line with which a command fails."""
+        done = self.command(*arguments, env=env, check=False)
+        assert done.returncode == 1 and len(done.stderr.splitlines()) == 1, done.stderr
+        return done.stderr
 
     def python(self, source, *arguments, env=None):
         """Run code with Django set up on the site's database, and return what it printed."""
