@@ -1,38 +1,16 @@
 """Agentweb in the admin of whichever project has it."""
 
+from django.apps import apps
 from django.contrib import admin
 
-from agentweb import models
 from agentweb.admin.access import add_grants_to_holders
-from agentweb.admin.audit import AuditAdmin
-from agentweb.admin.catalogue import ToolAdmin
-from agentweb.admin.grants import GrantAdmin
-from agentweb.admin.policy import AssistantAdmin, BudgetAdmin, RuleAdmin, TokenAdmin
-from agentweb.admin.steps import StepAdmin
-from agentweb.admin.transcripts import ConversationAdmin
-from agentweb.admin.usage import UsageAdmin
+from agentweb.admin.registration import register, register_models
 
+__all__ = ["register"]
 
-def register(site: admin.AdminSite) -> None:
-    """Add our pages to a site, once it has its admins for users and groups."""
-    _register_models(site)
-    add_grants_to_holders(site)
-
-
-def _register_models(site: admin.AdminSite) -> None:
-    site.register(models.ApiToken, TokenAdmin)
-    site.register(models.Assistant, AssistantAdmin)
-    site.register(models.AuditEntry, AuditAdmin)
-    site.register(models.Budget, BudgetAdmin)
-    site.register(models.Conversation, ConversationAdmin)
-    site.register(models.Grant, GrantAdmin)
-    site.register(models.Rule, RuleAdmin)
-    site.register(models.Step, StepAdmin)
-    site.register(models.Tally, UsageAdmin)
-    site.register(models.ToolEntry, ToolAdmin)
-
-
-_register_models(admin.site)
-# Whatever the order of the apps, their admins for users and groups must exist before we extend them.
-admin.autodiscover()
-add_grants_to_holders(admin.site)
+# Our own site registers for itself. Django imports this package to make it, so it is not there yet.
+if not getattr(apps.get_app_config("admin"), "default_site", "").startswith(__name__):
+    register_models(admin.site)
+    # Whatever the order of the apps, the admins for users and groups must exist to be extended.
+    admin.autodiscover()
+    add_grants_to_holders(admin.site)

@@ -110,6 +110,12 @@ class GrantInline(admin.TabularInline):
         return formset
 
 
+class WithGrants(admin.ModelAdmin):
+    def get_inlines(self, request: HttpRequest, obj: Any = None) -> list[Any]:
+        # Not while adding: a user's first form only makes the account.
+        return [*super().get_inlines(request, obj), *([GrantInline] if obj else [])]
+
+
 def with_groups(grants: Sequence[Grant]) -> Access:
     """Loads in one query the groups that reasons name."""
     groups = Group.objects.in_bulk({grant.group_id for grant in grants} - {None})
@@ -122,14 +128,9 @@ def add_grants_to_holders(site: admin.AdminSite) -> None:
     """Extend whatever admin the project has for its users and groups."""
     for model in filter(site.is_registered, (get_user_model(), Group)):
         theirs: Any = type(site.get_model_admin(model))
-
-        class WithGrants(theirs):
-            def get_inlines(self, request: HttpRequest, obj: Any) -> list[Any]:
-                # Not while adding: a user's first form only makes the account.
-                return [*super().get_inlines(request, obj), *([GrantInline] if obj else [])]
-
-        site.unregister(model)
-        site.register(model, WithGrants)
+        if not issubclass(theirs, WithGrants):
+            site.unregister(model)
+            site.register(model, type(theirs.__name__, (WithGrants, theirs), {}))
 
 
 def _reason(grant: Grant) -> str:

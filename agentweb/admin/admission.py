@@ -65,6 +65,8 @@ class AdmissionPages(Recorded):
 
     def admit(self, request: HttpRequest, object_id: str) -> HttpResponse:
         entry = self.find(request, object_id)
+        if request.method == "POST":
+            self.require_change(request)
         if not entry.server:
             return redirect(self.url("toolentry_change", entry.pk))
         if request.method != "POST":
@@ -72,7 +74,6 @@ class AdmissionPages(Recorded):
             title = _("Admit %(name)s") % {"name": entry}
             return self.page(request, "admit", title, review=_review(entry), **context)
 
-        self.require_change(request)
         if request.POST.get("effect") not in ("read", "write"):
             return HttpResponseBadRequest(_("Admit it either as a read or as a write."))
         try:

@@ -16,7 +16,9 @@ from django.utils.text import capfirst
 from django.utils.translation import gettext, gettext_noop
 from django.utils.translation import gettext_lazy as _
 
+from agentweb.admin.access import add_grants_to_holders
 from agentweb.admin.health import catalogue_health, setup_tasks
+from agentweb.admin.registration import register_models
 from agentweb.policy.catalogue import current_catalogue
 from agentweb.routing import OFFER_ALL_UP_TO
 
@@ -50,11 +52,17 @@ SECTIONS: dict[str, list[tuple[str, str, Any, Any]]] = {
 
 
 class AgentwebAdminSite(admin.AdminSite):
-    """As the default site, it needs `agentweb` first among the apps that have an admin module."""
-
     site_header = site_title = "Agentweb"
     index_title = _("Administration")
     index_template = "agentweb/admin/index.html"
+
+    def __init__(self, name: str = "admin") -> None:
+        super().__init__(name)
+        register_models(self)
+
+    def get_urls(self) -> list[Any]:
+        add_grants_to_holders(self)  # By now every app has registered its models.
+        return super().get_urls()
 
     def admin_view(self, view: Callable[..., Any], cacheable: bool = False) -> Any:
         """Lays our frame over each page, since a template in admin/ would reach other sites too."""

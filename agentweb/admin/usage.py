@@ -34,7 +34,9 @@ class UsageFilters(Filters):
     def clean_period(self) -> str:
         period = self.cleaned_data["period"] or recent_months(1)[0]
         try:
-            return date.fromisoformat(f"{period}-01"[:10]).isoformat()[: max(len(period), 7)]
+            if period.count("-") == 1:
+                return datetime.strptime(period, "%Y-%m").date().isoformat()[:7]
+            return datetime.strptime(period, "%Y-%m-%d").date().isoformat()
         except ValueError:
             message = gettext("Write a month as 2027-01, or a day as 2027-01-31.")
             raise forms.ValidationError(message) from None
