@@ -1,6 +1,6 @@
 """The catalogue: each tool's settings, wording, usage and retirement."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Any
 
 from django import forms
@@ -18,7 +18,7 @@ from agentweb.admin import wording
 from agentweb.admin.admission import AdmissionPages
 from agentweb.admin.charts import Counts
 from agentweb.admin.health import catalogue_health
-from agentweb.admin.pages import Filters, page_of, people
+from agentweb.admin.pages import Filters, Page, page_of, people
 from agentweb.admin.text import mean_time, number
 from agentweb.admin.usage import recent_months
 from agentweb.models import ToolEntry
@@ -47,23 +47,32 @@ class ToolFilters(Filters):
     )
     order = forms.ChoiceField(label=_("Order"), choices=[("", _("By name")), *ORDERS.items()])
 
-    def names(self, catalogue: Catalogue) -> list[str]:
+    def tools(self, catalogue: Catalogue) -> list[str]:
+        """The names that pass the filters that need no usage."""
         given, names = self.cleaned_data, []
         entries = ToolEntry.objects.filter(effect__startswith=given["effect"])
-        for name, domain, owner, retired in entries.values_list(
-            "name", "domain", "owner", "retired_at"
-        ):
-            is_found = given["q"].casefold() in (
-                f"{name} {domain} {_owner(name, owner, catalogue)}".casefold() if given["q"] else ""
-            )
-            if is_found and given["status"] in ("", "unused", _status(name, retired, catalogue)):
+        rows = entries.values_list("name", "domain", "owner", "retired_at")
+        for name, domain, owner, retired in rows:
+            words = f"{name} {domain} {_owner(name, owner, catalogue)}".casefold()
+            statuses = ("", "unused", _status(name, retired, catalogue))
+            if given["q"].casefold() in words and given["status"] in statuses:
                 names.append(name)
-        if given["order"] or given["status"] == "unused":
-            [usage] = read_tallies(Wanted(TOOLS, [""]))
-            counts = {name: usage.get(("", name), {}) for name in names}
-            names = [n for n in names if given["status"] != "unused" or not counts[n].get("calls")]
-            names.sort(key=lambda name: -counts[name].get(given["order"], 0))
         return names
+
+    def page(self, request: HttpRequest, catalogue: Catalogue) -> tuple[Page, dict[str, Counts]]:
+        """A page of names, and their usage."""
+        if not self.is_valid():
+            return page_of(request, []), {}
+        names, order = self.tools(catalogue), self.cleaned_data["order"]
+        only_unused = self.cleaned_data["status"] == "unused"
+        needed = None if order or only_unused else page_of(request, names, TOOLS_A_PAGE).rows
+        [tallies] = read_tallies(Wanted(TOOLS, [""], needed))
+        usage = defaultdict(Counter, {name: counts for (_all, name), counts in tallies.items()})
+        if only_unused:
+            names = [name for name in names if not usage[name]["calls"]]
+        if order:
+            names.sort(key=lambda name: -usage[name][order])
+        return page_of(request, names, TOOLS_A_PAGE), usage
 
 
 class ToolAdmin(AdmissionPages):
@@ -80,14 +89,9 @@ class ToolAdmin(AdmissionPages):
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         self.require_view(request)
         filters, catalogue = ToolFilters(request), current_catalogue()
-        page = page_of(
-            request, filters.names(catalogue) if filters.is_valid() else [], TOOLS_A_PAGE
-        )
-        [usage] = read_tallies(Wanted(TOOLS, [""], page.rows))
+        page, usage = filters.page(request, catalogue)
         entries = ToolEntry.objects.in_bulk(page.rows, field_name="name")
-        rows = [
-            _row(entries[name], usage.get(("", name), Counter()), catalogue) for name in page.rows
-        ]
+        rows = [_row(entries[name], usage[name], catalogue) for name in page.rows]
         context = {"filters": filters, "page": page, "rows": rows, **catalogue_health()}
         return self.page(request, "catalogue", _("Catalogue"), **context)
 
@@ -101,13 +105,16 @@ class ToolAdmin(AdmissionPages):
     ) -> Any:
         if self.has_change_permission(request):
             more["form"] = wording.form_for(obj)
-        more["help_texts"] = {"pinned": _("To everyone who may use it, whatever they ask.")}
+        more["help_texts"] = {
+            "pinned": _("To everyone who may use it, whatever they ask."),
+            "owner": _("Who answers for it. Empty means the owner that the tool declares."),
+        }
         return super().get_form(request, obj, change, **more)
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         may_change = self.has_change_permission(request)
         parameters = wording.form_for(obj).parameters if may_change else ["parameter_descriptions"]
-        note = _("What the model reads. Leave a field empty to keep the tool's own text.")
+        note = _("What the model reads. Empty a field to go back to the tool's own text.")
         fieldsets = [
             (None, {"fields": (*self.readonly_fields, *wording.SETTINGS)}),
             (_("Description"), {"fields": wording.TEXTS, "description": note}),

@@ -1,5 +1,6 @@
 """All grants: as a list, and as a grid of users by tools that is edited in place."""
 
+import re
 from collections import defaultdict
 from typing import Any
 
@@ -24,7 +25,7 @@ from agentweb.models import Grant, User
 from agentweb.policy.access import Access, access_of
 from agentweb.policy.catalogue import Listing, current_catalogue
 
-ROWS, COLUMNS = 20, 12
+ROWS, COLUMNS = 20, 10
 
 
 class GridFilters(Filters):
@@ -79,7 +80,9 @@ class GrantAdmin(HeldAdmin):
         tools = page_of(request, filters.listings() if is_valid else [], COLUMNS, "tools")
         accesses = _accesses(users.rows)
         rows = [(user, self._cells(user, accesses[user.pk], tools.rows)) for user in users.rows]
-        context = {"filters": filters, "users": users, "tools": tools, "rows": rows}
+        context: dict[str, Any] = {"filters": filters, "users": users, "tools": tools, "rows": rows}
+        # A long name breaks after an underscore.
+        context["columns"] = [(each, re.split("(?<=_)", each.tool.name)) for each in tools.rows]
         return self.page(request, "grid", _("Who can use what"), **context)
 
     def cell(self, request: HttpRequest) -> HttpResponse:

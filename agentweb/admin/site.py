@@ -49,6 +49,7 @@ SECTIONS: dict[str, list[tuple[str, str, Any, Any]]] = {
         ("agentweb.step", "", _("Steps"), _("What the model was offered, and chose.")),
     ],
 }
+APP_TITLES = {"axes": _("Sign-ins")}
 
 
 class AgentwebAdminSite(admin.AdminSite):
@@ -126,7 +127,8 @@ class AgentwebAdminSite(admin.AdminSite):
                     add(gettext(section), label.lower(), name, title, purpose)
         for label in sorted(allowed.keys() - placed):
             meta = allowed[label]
-            add(meta.app_config.verbose_name, label, "", capfirst(meta.verbose_name_plural))
+            section = APP_TITLES.get(meta.app_label, meta.app_config.verbose_name)
+            add(section, label, "", capfirst(meta.verbose_name_plural))
 
         within = [
             p for pages in sections.values() for p in pages if request.path.startswith(p["url"])

@@ -54,9 +54,10 @@ class UsageAdmin(ReadOnly):
         span = request.GET["days"] if request.GET.get("days") in SPANS else "30"
         days = [today() - timedelta(ago) for ago in reversed(range(int(span)))]
         [site] = read_tallies(Wanted(SITE, [day.isoformat() for day in days]))
+        # Translators: a date format for a chart's axis, with Django's letters for month and day.
+        short = gettext("M j")
         counted = [
-            (date_format(day, gettext("M j")), site.get((day.isoformat(), ""), Counter()))
-            for day in days
+            (date_format(day, short), site.get((day.isoformat(), ""), Counter())) for day in days
         ]
         total = _sum(site.values())
         charts = [chart.draw(counted, total) for chart in CHARTS]

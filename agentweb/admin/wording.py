@@ -18,38 +18,43 @@ TEXTS = ("description", "use_when", "avoid_when")
 class ToolForm(forms.ModelForm):
     """Only what was changed on the page is saved, so a stale page undoes nobody's edit."""
 
-    # By the name of its field.
+    # By the name of a field: the parameter that it describes, and the tool's own text for it.
     parameters: dict[str, str] = {}
+    own: dict[str, str] = {}
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        for field in self.fields.values():
+        for key, name in self.parameters.items():
+            self.initial[key] = self.instance.parameter_descriptions.get(name)
+        for name, field in self.fields.items():
             field.show_hidden_initial = True
+            if name in self.own:
+                self.initial[name] = self.initial.get(name) or self.own[name]
 
     def texts(self) -> dict[str, Any]:
-        changed = {name: self.cleaned_data[name] for name in self.changed_data}
-        reworded = {
-            self.parameters[name]: changed[name] for name in changed.keys() & self.parameters
-        }
-        parameters = self.instance.parameter_descriptions | reworded
-        texts = {name: changed[name] for name in TEXTS if name in changed}
-        return texts | {"parameter_descriptions": {k: v for k, v in parameters.items() if v}}
+        """A text that equals the tool's own is stored empty, so that it follows the tool."""
+        texts, parameters = {}, dict(self.instance.parameter_descriptions)
+        for name in self.own.keys() & self.changed_data:
+            text = "" if self.cleaned_data[name] == self.own[name] else self.cleaned_data[name]
+            if name in self.parameters:
+                parameters[self.parameters[name]] = text
+            else:
+                texts[name] = text
+        return {**texts, "parameter_descriptions": {k: v for k, v in parameters.items() if v}}
 
 
 def form_for(entry: ToolEntry) -> type[ToolForm]:
-    """An empty field leaves the tool's own text, which shows in it as a placeholder."""
     listing = current_catalogue().listings.get(entry.name)
     tool = listing.tool if listing else None
-    fields = {name: _text_field(_label(name), getattr(tool, name, "")) for name in TEXTS}
-    fields["keywords"] = _text_field(_label("keywords"), "", rows=2)
+    fields = {name: _text_field(_label(name), rows=3) for name in TEXTS}
+    fields["keywords"] = _text_field(_label("keywords"), rows=2)
     fields["keywords"].help_text = _("More words that should lead routing to it.")
-    parameters = {}
+    own, parameters = {name: getattr(tool, name, "").strip() for name in TEXTS}, {}
     for name, schema in (tool.parameters.get("properties", {}) if tool else {}).items():
-        own = schema.get("description", "") if isinstance(schema, dict) else ""
         key = f"parameter_{name.encode().hex()}"  # A parameter's name may hold any character.
-        parameters[key], fields[key] = name, _text_field(visible(name), own, rows=2)
-        fields[key].initial = entry.parameter_descriptions.get(name, "")
-    return type("ToolForm", (ToolForm,), {**fields, "parameters": parameters})
+        parameters[key], fields[key] = name, _text_field(visible(name), rows=2)
+        own[key] = str(schema.get("description", "")).strip() if isinstance(schema, dict) else ""
+    return type("ToolForm", (ToolForm,), {**fields, "parameters": parameters, "own": own})
 
 
 def history(entry: ToolEntry) -> list[dict[str, Any]]:
@@ -82,7 +87,7 @@ def _label(name: str) -> str:
     return str(capfirst(field.verbose_name))
 
 
-def _text_field(label: str, own: Any, rows: int = 3) -> TextField:
+def _text_field(label: str, rows: int) -> TextField:
     field = TextField(label=label, required=False)
-    field.widget.attrs |= {"rows": rows, "placeholder": visible(own)}
+    field.widget.attrs["rows"] = rows
     return field
