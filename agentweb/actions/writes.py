@@ -63,14 +63,16 @@ def start_write(call: Call, lease: UUID, fresh: Draft) -> Call | None:
         # Changes of policy commit under this lock, so none falls between the check and the start.
         AuditHead.objects.select_for_update().get()
         if refusal := why_no_longer_permitted(call) or fresh.refusal:
-            return _refuse(effects, call, refusal)
+            _refuse(effects, call, refusal)
+            return None
 
         assert fresh.tool
         changes = fresh.changes_from(call)
         if not standing_of(call).has_enough_votes:
             changes.append({"kind": "votes", "name": "", "before": None, "after": None})
         if changes and call.returns >= MOST_RETURNS:
-            return _refuse(effects, call, "What was approved changed three times before it ran.")
+            _refuse(effects, call, "What was approved changed three times before it ran.")
+            return None
         if changes:
             claimed = copy(call)
             fresh.apply_to(call)

@@ -136,3 +136,23 @@ def test_an_edit_runs_no_preview_for_those_who_may_not_make_it(bank, chat, agent
     Grant.objects.filter(user=agent.user).delete()
     assert agent.attempt("edit", request, arguments={"amount": 3}).status_code == 409
     assert previewed == [1]
+
+
+def test_an_edit_loses_to_an_approval_that_lands_during_its_preview(bank, chat, agent, approver):
+    wired = []
+
+    @tool(domain="bank")
+    def wire(amount: int) -> None:
+        wired.append(amount)
+
+    @wire.preview
+    def preview(amount: int) -> Preview:
+        if amount == 999:
+            approver.wait_for(approver.approve(request), "succeeded")
+        return Preview("Wire")
+
+    chat.send(please(("wire", {"amount": 1})))
+    request = chat.only_request()
+
+    assert agent.attempt("edit", request, arguments={"amount": 999}).status_code == 409
+    assert (chat.states(), wired) == (["succeeded"], [1])

@@ -8,9 +8,10 @@ from django.db import OperationalError
 
 from agentweb import ToolError, tool
 from agentweb.actions import upkeep, writes
+from agentweb.actions.calls import Outcome
 from agentweb.engine import leases
 from agentweb.engine.writes import execute_call
-from agentweb.models import Grant
+from agentweb.models import Grant, State
 from tests.support.bank import KINDS, ask, backdate, crash, events, once, please, row, take_over
 from tests.support.people import until
 
@@ -297,5 +298,29 @@ def test_a_result_waits_for_a_database_that_is_away(bank, chat, approver, monkey
     monkeypatch.setattr(writes, "finish_write", lambda *a: away(None) or finish_write(*a))
 
     approver.approve(ask(chat))
+
+    assert (chat.states(), bank.paid) == (["succeeded"], [5])
+
+
+def test_a_second_job_leaves_a_running_retry_alone(bank, server, chat, approver):
+    bank.before = in_turn(OSError(), gate := bank.gate())
+    request = approver.approve(ask(chat, tool="pay_idempotent"))
+    gate.reached()
+
+    server.run(execute_call(request["id"]))
+
+    assert len(bank.keys) == 2
+
+
+def test_a_stale_atomic_attempt_cannot_fail_the_current_one(bank, chat, approver):
+    bank.after = once(crash)
+    request = approver.approve(ask(chat, tool="pay_atomic"))
+    until(lambda: bank.keys)
+    stale, bank.checking = row(request), bank.gate()
+    take_over(request)
+    bank.checking.reached()
+
+    writes.finish_write(stale, stale.lease, Outcome(State.FAILED, "No funds."))
+    bank.checking.open()
 
     assert (chat.states(), bank.paid) == (["succeeded"], [5])

@@ -18,7 +18,7 @@ from django.utils import timezone
 from agentweb import Preview, ToolContext, tool
 from agentweb.actions import upkeep
 from agentweb.engine import leases
-from agentweb.models import AuditEntry, Call, Rule
+from agentweb.models import AuditEntry, Call, Conversation, Rule
 from agentweb.toolkit.registry import registry
 from tests.support.model import calls, says, together
 from tests.support.people import until
@@ -92,6 +92,8 @@ class Bank:
     def close(self):
         for gate in self._gates:
             gate.open()
+        # A job that is cancelled mid-transaction could deadlock with the next test's wipe.
+        until(lambda: not (Conversation.objects.filter(busy=True) or leases.held), "jobs to end")
 
 
 @pytest.fixture
