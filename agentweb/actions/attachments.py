@@ -1,0 +1,48 @@
+"""Files that an owner adds to her conversation, before the message that sends them."""
+
+from datetime import timedelta
+from typing import IO
+from uuid import UUID
+
+from django.utils.translation import gettext as _
+
+from agentweb.actions.change import change
+from agentweb.actions.conversations import lock_own
+from agentweb.actions.errors import Invalid, TooFast, TooLarge
+from agentweb.conf import conf
+from agentweb.models import Attachment, User
+from agentweb.toolkit.values import storable
+
+BINARY_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf")
+
+
+def add_attachment(conversation_id: UUID, name: str, file: IO[bytes], *, actor: User) -> Attachment:
+    """Its content alone decides its type. Text is stored as UTF-8."""
+    name = " ".join(storable(name).split())[-200:]
+    data = file.read(conf.attachment_bytes + 1)
+    if len(data) > conf.attachment_bytes:
+        values = {"name": name, "limit": f"{conf.attachment_bytes:,}"}
+        raise TooLarge(_("%(name)s is too large: a file holds at most %(limit)s bytes.") % values)
+    if not data:
+        raise Invalid(_("%(name)s is empty.") % {"name": name})
+    media_type, data = _recognised(name, data)
+
+    with change(actor=actor) as effects:
+        files = lock_own(effects, conversation_id).attachments
+        recent = files.filter(created_at__gt=effects.now - timedelta(minutes=1))
+        if recent.count() >= conf.messages_per_minute:
+            raise TooFast(_("That is too many files in a minute. Wait a moment."))
+        return files.create(name=name, media_type=media_type, size=len(data), data=data)
+
+
+def _recognised(name: str, data: bytes) -> tuple[str, bytes]:
+    import charset_normalizer
+    import filetype
+
+    if (media_type := filetype.guess_mime(data)) in BINARY_TYPES:
+        return media_type, data
+    text = charset_normalizer.from_bytes(data).best()
+    if text is None or "\0" in str(text):
+        problem = _("%(name)s is not an image (PNG, JPEG, GIF or WebP), a PDF or a text file.")
+        raise Invalid(problem % {"name": name})
+    return "text/plain", storable(str(text)).encode()

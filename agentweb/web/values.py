@@ -1,0 +1,46 @@
+"""Shows a tool's values whole, with nothing in them that the eye would miss."""
+
+import json
+import re
+from html import escape
+from typing import Any
+
+from django.utils.safestring import SafeString
+
+# Controls, odd spaces and blanks, joiners, direction changes, selectors, private use and tags.
+INVISIBLE = re.compile(
+    "[\0-\x08\x0b-\x1f\x7f-\xa0\xad\u034f\u061c\u115f\u1160\u1680\u17b4\u17b5\u180b-\u180f"
+    "\u2000-\u200f\u2028-\u202f\u205f-\u206f\u2800\u3164\ue000-\uf8ff\ufe00-\ufe0f\ufeff\uffa0"
+    "\ufff0-\ufffc\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U0010ffff]"
+)
+
+
+def revealed(value: Any) -> SafeString:
+    """Text as it is written, and any other value as JSON."""
+    if isinstance(value, str) and value.strip():
+        return SafeString(_marked(value))
+    return SafeString(f"<code>{_marked(json.dumps(value, ensure_ascii=False, indent=2))}</code>")
+
+
+def label_of(name: str) -> str:
+    words = name.replace("_", " ").strip() or name
+    return words[:1].upper() + words[1:]
+
+
+def readable(result: str) -> str:
+    """A result that is JSON, indented. Its numbers are never parsed, so they stay as written."""
+    if not result.startswith(("{", "[")) or "\n" in result:
+        return result
+    pieces, depth = [], 0
+    for piece in re.findall(r'"(?:[^"\\]|\\.)*+"?|\[\]|\{\}|, ?|[\[\]{}]|[^"\[\]{},]+', result):
+        if piece in ("}", "]"):
+            depth -= 1
+            pieces.append("\n" + "  " * min(depth, 10))
+        depth += piece in ("{", "[")
+        opens_line = piece in ("{", "[", ",", ", ")
+        pieces.append(piece.strip() + "\n" + "  " * min(depth, 10) if opens_line else piece)
+    return "".join(pieces)
+
+
+def _marked(text: str) -> str:
+    return INVISIBLE.sub(lambda found: f"<mark>U+{ord(found[0]):04X}</mark>", escape(text))
