@@ -13,7 +13,7 @@ from channels.layers import get_channel_layer
 from django.core.exceptions import ImproperlyConfigured
 from django.db import InterfaceError, OperationalError, close_old_connections, connection
 
-from agentweb.actions import tracking, upkeep
+from agentweb.actions import summaries, tracking, upkeep
 from agentweb.actions.change import JOBS, committed
 from agentweb.conf import conf
 from agentweb.engine import cluster, events, leases, locks, notifications, ranking, relay, turns
@@ -78,7 +78,7 @@ class Background:
 
     async def _keep_place(self) -> None:
         await in_upkeep(locks.take_place, is_alone=self._is_alone)
-        # Async tools' queries run on the shared thread, where nothing else drops a dead connection.
+        # Nothing else would drop the shared thread's connection after a database restart.
         await sync_to_async(close_old_connections)()
 
     async def _take_jobs(self) -> None:
@@ -120,7 +120,7 @@ async def _check_layer() -> None:
 
 
 def _prepare_shared_thread() -> None:
-    """Sockets sign in on Django's shared thread, which must not wait for tools' connections."""
+    """Async tools query on Django's shared thread, which must not wait for blocking tools."""
     connection.close()
     keep_own_connection()
 
@@ -157,6 +157,7 @@ def _obey(signal: dict[str, Any]) -> None:
 async def _keep_house() -> None:
     await in_background(tracking.audit_differences)
     await in_own_pool("routing index", ranking.relearn)
+    await in_background(summaries.refresh_summaries)
 
 
 async def _warm_up() -> None:

@@ -17,9 +17,8 @@ POLL_SECONDS = 0.2
 def defer_jobs(effects: Effects, **signal: Any) -> None:
     """Receives `staged`, so the jobs commit or roll back with their action."""
     if effects.jobs:
-        django_app.configure_task(TASK, queue=QUEUE).batch_defer(
-            *({"job": job.value, "row_id": row_id} for job, row_id in effects.jobs)
-        )
+        jobs: list[Any] = [{"job": job.value, "row_id": row_id} for job, row_id in effects.jobs]
+        django_app.configure_task(TASK, queue=QUEUE).batch_defer(*jobs)
 
 
 async def take_jobs(start: Callable[[Job, str], None]) -> None:

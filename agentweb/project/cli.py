@@ -8,6 +8,7 @@ import django
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line, get_commands
 
+from agentweb.mcp.config import ConfigError
 from agentweb.toolkit.definition import DeclarationError
 
 # These need no database, or see to it themselves.
@@ -18,7 +19,7 @@ DJANGO_COMMANDS = {"changepassword", "clearsessions", "createsuperuser"}
 def main() -> None:
     # Imports make much that lasts and little garbage, so collecting meanwhile is wasted time.
     gc.disable()
-    os.environ["DJANGO_SETTINGS_MODULE"] = "agentweb.project.settings"
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "agentweb.project.settings")
     command = sys.argv[1] if sys.argv[1:] else "help"
     try:
         if command == "demo":
@@ -36,6 +37,10 @@ def main() -> None:
         execute_from_command_line(sys.argv)
     except (ImproperlyConfigured, DeclarationError) as error:
         sys.exit(str(error))
+    except ConfigError as error:
+        sys.exit(f"AGENTWEB_MCP_CONFIG: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
 
 
 def _needs_database(command: str) -> bool:

@@ -60,6 +60,7 @@ def enter_demo() -> None:
     except ValueError as error:
         raise ImproperlyConfigured(str(error)) from None
     os.environ.update(
+        DJANGO_SETTINGS_MODULE="agentweb.project.settings",
         AGENTWEB_DATA_DIR=str(data_directory() / "demo"),
         AGENTWEB_DEMO="true",
         AGENTWEB_MODEL=model,

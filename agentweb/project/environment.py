@@ -93,7 +93,7 @@ def redis_layer(database: dict[str, Any]) -> dict[str, Any] | None:
     # Redis shares published messages between its databases, so the prefix keeps sites apart.
     number = url.path.strip("/") if url.path.strip("/").isdigit() else "0"
     return {
-        "BACKEND": "agentweb.engine.redis_layer.RedisLayer",
+        "BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer",
         "CONFIG": {"hosts": [host], "prefix": f"agentweb.{number}.{database['NAME']}."},
     }
 

@@ -34,7 +34,7 @@ def copy_from_sqlite(path: Path) -> int:
         raise ImproperlyConfigured("DATABASE_URL names a database in use. Move to a new one.")
 
     source = {"ENGINE": "django.db.backends.sqlite3", "NAME": f"{path.resolve().as_uri()}?mode=ro"}
-    connections.settings[SOURCE] = connections.configure_settings({"default": source})["default"]  # type: ignore[arg-type]
+    connections.settings[SOURCE] = connections.configure_settings({"default": source})["default"]
     models = _models_to_copy(path)
     with transaction.atomic(), connection.cursor() as cursor:
         copied = sum(_copy(model, cursor) for model in models)

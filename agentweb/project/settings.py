@@ -69,7 +69,8 @@ ASGI_APPLICATION = "agentweb.project.asgi.application"
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
-        "DIRS": [ASSETS / "templates"],
+        # The error pages are apart, so that they never replace a host project's own.
+        "DIRS": [ASSETS / "templates", ASSETS / "templates/agentweb/errors"],
         "APP_DIRS": True,
         "OPTIONS": {
             "context_processors": [

@@ -13,7 +13,6 @@ from django.core.exceptions import ImproperlyConfigured
 
 from agentweb.conf import conf
 from agentweb.llm.connect import check_options, choose_model
-from agentweb.mcp.config import ConfigError
 from agentweb.policy.catalogue import mcp_servers
 
 EXIT_SECONDS = 3
@@ -25,10 +24,7 @@ def check_configuration() -> None:
         check_options(conf.model_options)
     except ValueError as error:
         raise ImproperlyConfigured(str(error)) from None
-    try:
-        mcp_servers()
-    except ConfigError as error:
-        raise ImproperlyConfigured(f"AGENTWEB_MCP_CONFIG: {error}") from None
+    mcp_servers()
 
 
 def settle_in() -> None:

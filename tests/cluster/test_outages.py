@@ -1,11 +1,13 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import httpx2
 import pytest
 
+from tests.support.model import held, says
 from tests.support.people import Chat, until
-from tests.support.site import through
+from tests.support.site import open_socket, through
 
 CLIENTS = 4
 
@@ -35,12 +37,17 @@ def pay(agent, approver, reference):
 
 
 @pytest.mark.parametrize("service", ["postgres", "redis"])
-def test_a_crash_of_a_service_under_load_loses_nothing(new_site, payments, request, service):
-    with new_site(AGENTWEB_LEASE_SECONDS=4) as site, ThreadPoolExecutor(CLIENTS) as threads:
+def test_a_crash_of_a_service_under_load_loses_nothing(new_site, payments, model, request, service):
+    site = new_site(AGENTWEB_LEASE_SECONDS=4, AGENTWEB_HEARTBEAT_SECONDS=0.5)
+    with site, ThreadPoolExecutor(CLIENTS) as threads, ExitStack() as opened:
         processes = [site.serve("--no-worker", wait=False) for _ in range(2)]
         processes += [site.worker(wait=False) for _ in range(2)]
         agent, approver = site.people(agent={"use": "*"}, approver={"approve": "*"})
         servers = [process.ready() for process in processes][:2]
+        watched = agent.chat()
+        page = opened.enter_context(
+            open_socket(f"{site.url}/ws/conversations/{watched.id}", site.session_of("agent"))
+        )
         chats, enough = {}, threading.Event()
 
         def keep_paying(client):
@@ -78,5 +85,9 @@ def test_a_crash_of_a_service_under_load_loses_nothing(new_site, payments, reque
             [state] = chat.states()
             paid = [each for each, _ in payments(site)].count(reference)
             assert (state, paid) in [("succeeded", 1), ("unknown", 0)]
+        # The page was open throughout. Words stream only through Redis, so that is back too.
+        model.script(held(says("Still here"), threading.Event()))
+        watched.post("Hello")
+        until(lambda: '"stream"' in page.recv(20), "the page to show the answer")
         assert all(process.is_alive for process in processes)
         site.command("audit", "verify")

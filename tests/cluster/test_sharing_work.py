@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.model import calls, held, says, together
 from tests.support.people import until
-from tests.support.site import through
+from tests.support.site import frame_with, open_socket, through
 
 # So long that nothing in the test can be the work of a lease that ran out.
 NO_LEASE_ENDS = {"AGENTWEB_LEASE_SECONDS": 600}
@@ -96,6 +96,19 @@ def test_stop_ends_a_stream_in_another_process(new_site, model, redis, is_lost):
         finally:
             if is_lost:
                 redis.start()
+
+
+def test_a_command_reaches_an_open_page_without_a_heartbeat(new_site):
+    with new_site(AGENTWEB_HEARTBEAT_SECONDS=600) as site:
+        agent, _ = site.people(agent={"use": "*"}, fran={})
+        site.serve()
+        agent.chat().send("Pay a")
+        grants = '{user="agent", scope="*", can="use"}, {user="fran", scope="*", can="approve"}'
+        (site.directory / "policy.toml").write_text(f"grant = [{grants}]")
+        with open_socket(f"{site.url}/ws/count", site.session_of("fran")) as page:
+            frame_with(page, count=0)
+            site.command("policy", "apply", "policy.toml")
+            frame_with(page, count=1)
 
 
 def test_200_tools_that_hoard_connections_hold_up_nobody(new_site, model):

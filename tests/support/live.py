@@ -4,7 +4,8 @@ import asyncio
 import threading
 from concurrent.futures import Future
 
-from django.db import connection, transaction
+from django.db import OperationalError, connection, transaction
+from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
 from agentweb.engine import breaker, leases, ranking
 from agentweb.models import AuditHead
@@ -57,6 +58,8 @@ class LiveServer:
         self._thread.join(10)
 
 
+# PostgreSQL may find it in a deadlock with the server's sweep.
+@retry(retry=retry_if_exception_type(OperationalError), stop=stop_after_attempt(3), reraise=True)
 def wipe():
     """Empty the database, and what the process remembers of it."""
     tables = [

@@ -1,10 +1,15 @@
-"""PostgreSQL and Redis servers of a test's own, on loopback, which it may stop and start."""
+"""PostgreSQL and Redis servers of a test's own, on loopback, which it may stop and start.
+
+`python -m tests.support.services COMMAND` runs a command with a new pair in its environment.
+"""
 
 import os
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -42,6 +47,7 @@ class Postgres:
     def start(self):
         options = f"-p {self.port} -h 127.0.0.1 -k {self.directory} -c max_connections=300"
         self._run("pg_ctl", "start", "-o", options, "-l", self.directory / "log")
+        self.pid = int((self.directory / "postmaster.pid").read_text().split()[0])
 
     def stop(self, mode="fast"):
         """`immediate` is a crash."""
@@ -72,6 +78,7 @@ class Redis:
             stdout=subprocess.DEVNULL,
             cwd=tempfile.gettempdir(),
         )
+        self.pid = self._process.pid
         until(lambda: is_listening(self.port), "Redis to listen")
 
     def stop(self):
@@ -79,3 +86,9 @@ class Redis:
         self._process.wait()
 
     close = stop
+
+
+if __name__ == "__main__":
+    with closing(Postgres()) as postgres, closing(Redis()) as redis:
+        urls = {"DATABASE_URL": postgres.url, "REDIS_URL": redis.url}
+        sys.exit(subprocess.call(sys.argv[1:], env=os.environ | urls))

@@ -20,10 +20,13 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
+
+from websockets.sync.client import connect
 
 from tests.support.people import PASSWORD, Person, until
 
@@ -43,6 +46,16 @@ for name, grants in json.loads(sys.argv[1]).items():
         for scope in [scopes] if isinstance(scopes, str) else scopes:
             Grant.objects.create(user=user, can=can, scope=scope)
     print(accounts.create_token(user, name="tests", actor=None))
+"""
+SIGN_IN = """
+import sys
+from django.contrib.auth import get_user_model
+from django.test import Client
+
+browser = Client()
+user = get_user_model().objects.get_by_natural_key(sys.argv[1])
+browser.force_login(user, "django.contrib.auth.backends.ModelBackend")
+print(f"sessionid={browser.session.session_key}")
 """
 
 
@@ -117,6 +130,7 @@ class Site:
         self.data_dir = self.directory / "data"
         self.data_dir.mkdir()
         self.processes = []
+        self.manage_py, self.settings = ROOT / "manage.py", "agentweb.project.settings"
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.env = {
@@ -163,7 +177,7 @@ class Site:
     def command(self, *arguments, env=None, input="", check=True):
         """Run `manage.py` to its end, and return the `CompletedProcess`."""
         return self.run(
-            sys.executable, ROOT / "manage.py", *arguments, env=env, input=input, check=check
+            sys.executable, self.manage_py, *arguments, env=env, input=input, check=check
         )
 
     def refusal(self, *arguments, **env):
@@ -174,7 +188,7 @@ class Site:
 
     def python(self, source, *arguments, env=None):
         """Run code with Django set up on the site's database, and return what it printed."""
-        env = {"DJANGO_SETTINGS_MODULE": "agentweb.project.settings", **(env or {})}
+        env = {"DJANGO_SETTINGS_MODULE": self.settings, **(env or {})}
         source = f"import django; django.setup()\n{source}"
         return self.run(sys.executable, "-c", source, *arguments, env=env).stdout
 
@@ -193,7 +207,7 @@ class Site:
 
     def start(self, *arguments, env=None, port=None):
         """Start `manage.py`, without waiting for it."""
-        return Process([sys.executable, ROOT / "manage.py", *arguments], self, env, port)
+        return Process([sys.executable, self.manage_py, *arguments], self, env, port)
 
     def serve(self, *arguments, env=None, wait=True, command="serve"):
         """On the site's own port, unless a live server has that."""
@@ -214,6 +228,10 @@ class Site:
     def person(self, name, **grants):
         return self.people(**{name: grants})[0]
 
+    def session_of(self, name):
+        """The Cookie header of a browser in which this user has signed in."""
+        return self.python(SIGN_IN, name).strip()
+
     def close(self):
         for process in self.processes:
             process.kill()
@@ -225,6 +243,31 @@ class Site:
 def through(server, person):
     """The same person, using another of the site's servers."""
     return Person(server.url, person.token)
+
+
+def open_socket(address, cookie, **options):
+    """A page's socket. `address` starts with http or https."""
+    origin = "{0.scheme}://{0.netloc}".format(urlsplit(address))
+    headers = {"Cookie": cookie}
+    address = address.replace("http", "ws", 1)
+    return connect(
+        address,
+        origin=origin,
+        additional_headers=headers,
+        proxy=None,
+        open_timeout=60,
+        max_queue=None,
+        **options,
+    )
+
+
+def frame_with(page, **wanted):
+    """Read a socket until a frame has these values."""
+    deadline = time.monotonic() + 20
+    while True:
+        frame = json.loads(page.recv(deadline - time.monotonic()))
+        if wanted.items() <= frame.items():
+            return frame
 
 
 @cache
