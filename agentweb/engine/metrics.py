@@ -24,7 +24,7 @@ DECISIONS = ("request.approved", "request.rejected")
 ERRORS = ("read.failed", "write.failed", "write.unknown")
 ENDS = (
     *ERRORS,
-    *("read.succeeded", "read.cancelled", "write.succeeded", "call.refused"),
+    *("read.succeeded", "read.cancelled", "write.succeeded", "call.refused", "call.cancelled"),
     *("request.rejected", "request.withdrawn", "request.expired"),
 )
 BUCKETS = ("10", "60", "300", "900", "3600", "14400", "86400", "+Inf")
@@ -37,7 +37,7 @@ COUNTERS = {
 
 
 def exposition() -> bytes:
-    return generate_latest(SimpleNamespace(collect=_families))  # type: ignore[arg-type]
+    return generate_latest(SimpleNamespace(collect=_families))
 
 
 def _families() -> Iterator[Any]:
@@ -128,7 +128,8 @@ def _add_calls(counts: Counts, entries: QuerySet[AuditEntry]) -> None:
 def _add_steps(counts: Counts, steps: QuerySet[Step]) -> None:
     kinds = ("input", "cached", "output")
     sums = {kind: Sum(f"{kind}_tokens") for kind in kinds}
-    for row in steps.values("model", "failure").annotate(count=Count("*"), **sums):
+    rows: Any = steps.values("model", "failure").annotate(count=Count("*"), **sums)
+    for row in rows:
         for kind in kinds:
             counts["tokens", row["model"], kind] += row[kind]
         if row["failure"] not in ("", "stopped"):

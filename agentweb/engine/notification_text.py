@@ -32,8 +32,8 @@ VALUE_CHARACTERS = 150
 DETAIL_BYTES = 750
 
 
-def compose(event: str, call: Call) -> tuple[str, str]:
-    """A title and a plain-text body."""
+def compose(event: str, call: Call, *, as_markdown: bool = False) -> tuple[str, str]:
+    """A title and a body."""
 
     def shown(value: Any) -> str:
         # Masked first: a value that was cut or defused would no longer be recognised.
@@ -55,10 +55,12 @@ def compose(event: str, call: Call) -> tuple[str, str]:
     lines, size = [], 0
     for name, value in pairs:
         line = f"{shown(name)}: {shown(value)}"
-        if (size := size + len(line.encode()) + 1) > DETAIL_BYTES:
+        if (size := size + len(line.encode()) + 2) > DETAIL_BYTES:
             lines.append(_("The card shows more."))
             break
         lines.append(line)
     if conf.url:
-        lines += ["", conf.url.rstrip("/") + reverse("agentweb:request", args=[call.pk])]
-    return f"{HEADLINES[event]}: {shown(call.preview['title'])}", "\n".join(lines)
+        link = conf.url.rstrip("/") + reverse("agentweb:request", args=[call.pk])
+        lines += [f"[{_('Open the request')}]({link})"] if as_markdown else ["", link]
+    body = ("\n\n" if as_markdown else "\n").join(lines)
+    return f"{HEADLINES[event]}: {shown(call.preview['title'])}", body

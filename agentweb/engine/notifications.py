@@ -92,15 +92,11 @@ def _prepare(row: Notification) -> Callable[[], Any] | None:
     """None if it is no longer due: the request has moved on, or the recipient lost her access."""
     if not actions.is_current(row.event, row.call, row.revision):
         return None
-    title, body = compose(row.event, row.call)
     if row.channel:
-        if not (url := actions.channels().get(row.channel)):
-            # Another machine may have it, while a change of settings is rolled out.
-            raise NotDelivered("Its URL is not in this process's AGENTWEB_NOTIFY_URLS")
-        return partial(_post, url, title, body)
+        return _prepare_post(row)
     due = actions.audience(row.event, standing_of(row.call)) & {row.recipient_id}
     if addresses := list(actions.email_addresses(due).values()):
-        return partial(_email, addresses, title, body)
+        return partial(_email, addresses, *compose(row.event, row.call))
     return None
 
 
@@ -110,14 +106,25 @@ def _email(addresses: list[str], title: str, body: str) -> None:
     mail.EmailMessage(title, body, to=addresses, headers=headers, connection=connection).send()
 
 
-def _post(url: str, title: str, body: str) -> None:
+def _prepare_post(row: Notification) -> Callable[[], None]:
+    if not (url := actions.channels().get(row.channel)):
+        # Another machine may have it, while a change of settings is rolled out.
+        raise NotDelivered("Its URL is not in this process's AGENTWEB_NOTIFY_URLS")
     from apprise import Apprise, NotifyFormat
 
     service: Any = Apprise.instantiate(url)
     # Whatever the URL asks for, a failure is reported, and retrying is left to the job.
     service.retry, service.optional = 0, False
-    if not Apprise(service).notify(title=title, body=body, body_format=NotifyFormat.TEXT):
-        raise NotDelivered(f"URL {conf.notify_urls.index(url) + 1} did not confirm it")
+    # For a service that takes only Markdown, as Teams does, Apprise would escape the link.
+    as_markdown = service.notify_format == NotifyFormat.MARKDOWN
+    title, body = compose(row.event, row.call, as_markdown=as_markdown)
+    form = NotifyFormat.MARKDOWN if as_markdown else NotifyFormat.TEXT
+
+    def post() -> None:
+        if not Apprise(service).notify(title=title, body=body, body_format=form):
+            raise NotDelivered(f"Its {service.service_name} URL did not confirm it")
+
+    return post
 
 
 def _is_accepted(url: str) -> bool:

@@ -2,7 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from django.db import Error, close_old_connections
+from django.db import Error, connection
 from django.http import HttpRequest, HttpResponse, HttpResponseNotFound, JsonResponse
 from django.urls import path
 from django.utils.crypto import constant_time_compare
@@ -10,11 +10,12 @@ from django.views.decorators.cache import never_cache
 
 from agentweb.conf import conf
 from agentweb.engine.sweep import sweep_age
+from agentweb.engine.threads import keep_own_connection
 from agentweb.policy.catalogue import audit_head
 
 DATABASE_SECONDS = 2
 # Waiting for a database that is down takes far longer than a monitor allows. One thread does it.
-_prober = ThreadPoolExecutor(1, thread_name_prefix="health")
+_prober = ThreadPoolExecutor(1, "health", initializer=keep_own_connection)
 
 
 @never_cache
@@ -53,7 +54,7 @@ def _read_database() -> None:
     try:
         audit_head()
     finally:
-        close_old_connections()
+        connection.close()
 
 
 urlpatterns = [path("healthz", health, name="health"), path("metrics", metrics, name="metrics")]

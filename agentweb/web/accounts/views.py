@@ -7,10 +7,9 @@ from django import forms
 from django.conf import settings
 from django.contrib.auth import views as auth
 from django.contrib.auth.decorators import login_required
-from django.contrib.messages.views import SuccessMessageMixin
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import reverse_lazy
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.cache import never_cache
@@ -34,10 +33,11 @@ class SignIn(auth.LoginView):
         return response
 
 
-class PasswordChange(SuccessMessageMixin, auth.PasswordChangeView):
+class PasswordChange(auth.PasswordChangeView):
     template_name = "agentweb/accounts/password_change.html"
-    success_url = reverse_lazy("agentweb:password_change")
-    success_message = _("Your password is changed, and your other browsers are signed out.")
+
+    def get_success_url(self) -> str:
+        return reverse("agentweb:password_change", query={"changed": 1})
 
 
 class TokenForm(forms.Form):
