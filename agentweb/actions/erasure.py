@@ -14,6 +14,7 @@ from django.utils.translation import gettext as _
 from agentweb.actions.change import Effects, change
 from agentweb.actions.conversations import empty
 from agentweb.actions.errors import Conflict, NotFound
+from agentweb.actions.summaries import finish_summaries
 from agentweb.actions.tracking import audit_differences
 from agentweb.models import AuditEntry, Call, Conversation, Revision, Rule, State, Step, User, Vote
 from agentweb.models.calls import UNSETTLED
@@ -22,7 +23,7 @@ from agentweb.policy.chain import ERASURE
 ERASED = "[Erased]"
 
 
-def erase_person(key: str, *, delete_account: bool = False, actor: User | None) -> int:
+def erase_person(key: Any, *, delete_account: bool = False, actor: User | None) -> int:
     """`key` is her primary key, as entries have it. Returns how many entries were blanked."""
     users: Any = get_user_model()
     user = users._default_manager.filter(pk=key).first()
@@ -65,6 +66,8 @@ def erase_person(key: str, *, delete_account: bool = False, actor: User | None) 
             effects.record(ERASURE, {"entries": blanked}, subject=key)
             # Routing has learned from her messages, and pages show her requests.
             effects.versions.update(("catalogue_version", "policy_version"))
+    # The search index has the words of the old payloads.
+    finish_summaries()
     return blanked
 
 
@@ -113,7 +116,7 @@ def _erase_verdict(effects: Effects, call_id: UUID) -> None:
         effects.save(call)
 
 
-def _erase_admin_log(key: str) -> None:
+def _erase_admin_log(key: Any) -> None:
     if apps.is_installed("django.contrib.admin"):
         from django.contrib.admin.models import LogEntry
         from django.contrib.contenttypes.models import ContentType

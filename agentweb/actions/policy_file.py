@@ -84,6 +84,8 @@ class _Plan:
             if line not in stored:
                 self._new_grants.append(grant)
                 self.applied.changes.append(f"+ {line}")
+        if not wanted:
+            self.applied.warnings.append("The file has no grants, so nobody can use any tool.")
         self._remove(row for line, row in stored.items() if line not in wanted)
 
     def _compare_rules(self) -> None:

@@ -138,7 +138,7 @@ def _differences(kind: Kind, keys: Collection[Any] | None) -> list[tuple[str, An
     ]
 
 
-def _record(effects: Effects, kind: Kind, key: str, before: Any, after: Any) -> None:
+def _record(effects: Effects, kind: Kind, key: Any, before: Any, after: Any) -> None:
     PolicyRecord.objects.filter(kind=kind.name, key=key).delete()
     if after:
         PolicyRecord.objects.create(kind=kind.name, key=key, value=after)
@@ -169,5 +169,10 @@ def _regrouped(
 
 
 def _group_changed(instance: Group, signal: Signal, **sent: Any) -> None:
-    if instance.pk and not sent.get("raw") and not sent.get("created"):
+    if signal is signals.post_delete:
+        # Its grants and budgets are still there, and send signals of their own as they go.
+        for kind in _kinds():
+            if kind.has_groups:
+                audit_differences(kind.model)
+    elif instance.pk and not sent.get("raw") and not sent.get("created"):
         audit_differences(by_nobody=signal in _BEFOREHAND)

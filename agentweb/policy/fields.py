@@ -87,9 +87,12 @@ class _Source:
         match node:
             case ast.Dict(keys=keys, values=values):
                 for key, value in zip(keys, values, strict=True):
-                    if key and not isinstance(key, ast.Constant):
+                    if isinstance(key, ast.Constant):
+                        yield str(key.value)
+                    elif key is None:
+                        yield from self._keys(value)
+                    else:
                         raise _Unknowable
-                    yield from [str(key.value)] if key else self._keys(value)
             case ast.Call(func=callee, args=[]) if self._resolve(callee) is dict:
                 yield from _keywords(node)
             case ast.Name(id=name):

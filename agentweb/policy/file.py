@@ -1,6 +1,7 @@
 """The policy as TOML: reading it into unsaved grants and rules, and writing rows out."""
 
 import tomllib
+import unicodedata
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -106,6 +107,7 @@ class _Reader:
     def __init__(self) -> None:
         self._policy = Policy()
         self._groups = {group.name: group for group in Group.objects.all()}
+        self._stored_groups = {_folded(name): name for name in self._groups}
         self._users = {
             user.get_username(): user for user in get_user_model()._default_manager.all()
         }
@@ -180,6 +182,9 @@ class _Reader:
         name = _name_among(value, self._groups)
         if name not in self._groups:
             _check_length(Group, "name", name)
+            # A deny for "Support" would otherwise go to a new, empty group.
+            if twin := self._stored_groups.get(_folded(name)):
+                raise ValueError(f"“{name}” is nearly the name of the group “{twin}”. Write that.")
             self._groups[name] = Group(name=name)
             self._policy.new_groups.append(self._groups[name])
         return self._groups[name]
@@ -200,6 +205,10 @@ def _check_length(model: Any, name: str, value: Any) -> None:
             model._meta.get_field(name).run_validators(value)
         except ValidationError as error:
             raise ValueError(error.messages[0]) from None
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def _name_among(value: Any, names: Collection[str]) -> str:
