@@ -126,8 +126,9 @@ def with_groups(grants: Sequence[Grant]) -> Access:
 
 def add_grants_to_holders(site: admin.AdminSite) -> None:
     """Extend whatever admin the project has for its users and groups."""
-    for model in filter(site.is_registered, (get_user_model(), Group)):
-        theirs: Any = type(site.get_model_admin(model))
+    holders: list[Any] = [get_user_model(), Group]
+    for model in filter(site.is_registered, holders):
+        theirs = type(site.get_model_admin(model))
         if not issubclass(theirs, WithGrants):
             site.unregister(model)
             site.register(model, type(theirs.__name__, (WithGrants, theirs), {}))

@@ -142,7 +142,9 @@ class Event:
     def facts(self) -> list[tuple[str, str]]:
         """All else that the entry holds."""
         preview = self.details.get("preview")
-        shown = [*preview["facts"], *preview["details"]] if isinstance(preview, dict) else []
+        # Masking replaces any part that has the name of a sensitive argument.
+        parts = preview.values() if isinstance(preview, dict) else ()
+        shown = [pair for part in parts if isinstance(part, list) for pair in part]
         apart = ("by", "before", "after", "changes", "arguments", "preview", "conversation")
         rest = {k: v for k, v in self.details.items() if k not in apart and v not in ("", [], None)}
         return [(visible(name), visible(value, 2)) for name, value in shown] + _pairs(rest)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from typing import Any
 
 from django import forms
+from django.contrib import admin
 from django.contrib.auth import get_user_model
 from django.contrib.auth.models import Group
 from django.core.exceptions import PermissionDenied
@@ -15,6 +16,7 @@ from django.urls import URLPattern
 from django.utils.html import escape
 from django.utils.http import urlencode
 from django.utils.safestring import SafeString, mark_safe
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from agentweb.actions.grants import set_own_grants
@@ -61,13 +63,19 @@ class CellForm(forms.Form):
 class GrantAdmin(HeldAdmin):
     form = GrantForm
     fields = ("user", "group", "scope", "can")
-    list_display = ("scope", "can", "user", "group")
+    list_display = ("whose", "can", "scope")
     list_filter = ("can", "group")
     ordering = ("scope", "can", "pk")
     change_list_template = "agentweb/admin/grants.html"
 
     def get_search_fields(self, request: HttpRequest) -> list[str]:
         return ["scope", *super().get_search_fields(request)]
+
+    @admin.display(description=_("user or group"))
+    def whose(self, grant: Grant) -> str:
+        return (
+            gettext("%(name)s (group)") % {"name": grant.group} if grant.group else str(grant.user)
+        )
 
     def own_urls(self) -> list[URLPattern]:
         return [self.route("grid/", self.grid, "grid"), self.route("cell/", self.cell, "cell")]
@@ -129,11 +137,11 @@ class GrantAdmin(HeldAdmin):
 def _accesses(users: list[User]) -> dict[Any, Access]:
     """What `access_of` gives for each, in two queries."""
     active = [user.pk for user in users if user.is_active]
-    members = defaultdict(list)
+    members: dict[Any, list[Any]] = defaultdict(list)
     memberships = get_user_model()._default_manager.filter(pk__in=active, groups__isnull=False)
     for user, group in memberships.values_list("pk", "groups"):
         members[group].append(user)
-    grants = defaultdict(list)
+    grants: dict[Any, list[Grant]] = defaultdict(list)
     for grant in Grant.objects.filter(Q(user__in=active) | Q(group__in=list(members))):
         for user in members[grant.group_id] if grant.group_id else [grant.user_id]:
             grants[user].append(grant)

@@ -11,7 +11,6 @@ from django.core.exceptions import PermissionDenied, ValidationError
 from django.http import Http404, HttpRequest
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
-from django.utils.http import urlencode
 from django.utils.translation import gettext
 
 from agentweb.models import User
@@ -84,7 +83,9 @@ def page_of(request: HttpRequest, rows: Any, size: int = PAGE_SIZE, key: str = "
     found = list(rows[(number - 1) * size : number * size + 1])
 
     def link(to: int) -> str:
-        return "?" + urlencode({**request.GET.dict(), key: to})
+        query = request.GET.copy()
+        query[key] = str(to)
+        return f"?{query.urlencode()}"
 
     following = link(number + 1) if len(found) > size else ""
     return Page(found[:size], link(number - 1) if number > 1 else "", following)

@@ -127,8 +127,8 @@ class AgentwebAdminSite(admin.AdminSite):
                     add(gettext(section), label.lower(), name, title, purpose)
         for label in sorted(allowed.keys() - placed):
             meta = allowed[label]
-            section = APP_TITLES.get(meta.app_label, meta.app_config.verbose_name)
-            add(section, label, "", capfirst(meta.verbose_name_plural))
+            app = APP_TITLES.get(meta.app_label, meta.app_config.verbose_name)
+            add(app, label, "", capfirst(meta.verbose_name_plural))
 
         within = [
             p for pages in sections.values() for p in pages if request.path.startswith(p["url"])

@@ -41,7 +41,7 @@ class StepFilters(Filters):
             "": steps,
             "chose": steps.exclude(chosen=[]),
             "missed": steps.exclude(missed=[]),
-            "corrected": steps.filter(right_tool__gt=""),
+            "corrected": steps.filter(pk__in=Step.objects.filter(right_tool__gt="")),
             "failed": steps.exclude(failure=""),
         }[self.cleaned_data["show"]]
 

@@ -8,7 +8,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from itertools import islice
@@ -73,8 +73,10 @@ class Search:
 def find_entries(search: Search, *, before: int | None = None, batch: int) -> Iterator[AuditEntry]:
     """The matches, newest first. Taking no more than `batch` costs a fixed number of queries."""
     blocks = SearchBlock.objects.aggregate(count=Max("number") + 1)["count"] or 0
-    recent = search.filtered().filter(number__gte=blocks * SIZE).order_by("-number")
-    size, below = SIZE if search.words else batch, before
+    # Without the period, or SQLite would walk all of it in the index on time.
+    undated = replace(search, since=None, until=None)
+    recent = undated.filtered().filter(number__gte=blocks * SIZE).order_by("-number")
+    size, below = SIZE if search.words or undated != search else batch, before
     while True:
         entries = list((recent.filter(number__lt=below) if below else recent)[:size])
         yield from filter(search.matches, entries)

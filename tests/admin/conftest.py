@@ -12,7 +12,7 @@ from agentweb.actions.catalogue import sync_python_tools
 
 
 class Staff(Client):
-    """Someone signed in to the admin. Paths are within /admin/agentweb/ unless they start with /."""
+    """Someone signed in to the admin. Relative paths are within /admin/agentweb/."""
 
     def __init__(self, user):
         super().__init__()
@@ -58,9 +58,10 @@ class _Fields(HTMLParser):
             self.name = given.get("name")
         elif tag == "option" and "selected" in given:
             self.values[self.name] = given["value"]
-        elif tag == "input" and "name" in given and given["type"] != "submit":
-            if given["type"] != "checkbox" or "checked" in given:
-                self.values[given["name"]] = given.get("value", "on" * ("checked" in given))
+        elif "checked" in given:
+            self.values[given["name"]] = given.get("value", "on")
+        elif tag == "input" and "name" in given and given["type"] not in ("submit", "checkbox"):
+            self.values[given["name"]] = given.get("value", "")
 
     def handle_data(self, data):
         if self.lasttag == "textarea" and self.name:

@@ -8,6 +8,7 @@ import pytest
 from django.test import AsyncClient
 from django.utils import timezone
 
+from agentweb import tool
 from agentweb.actions.change import change
 from agentweb.actions.summaries import finish_summaries
 from agentweb.models import AuditEntry
@@ -49,6 +50,17 @@ def test_arguments_stay_text_and_sensitive_ones_are_neither_shown_nor_found(boss
     assert "&lt;b&gt;灯罩破损&lt;/b&gt;⟨U+202E⟩" in page
     assert ">7391<" not in page and "•••" in page
     assert boss.rows("auditentry/", q="7391") == []
+
+
+def test_a_sensitive_argument_may_share_its_name_with_a_part_of_the_preview(boss, model, chat):
+    @tool(domain="bank", sensitive=["details", "facts"])
+    def wire(details: str, facts: str) -> str:
+        """Send money."""
+
+    model.script(calls("wire", details="DE89", facts="none"))
+    chat.send()
+
+    assert "details ••• facts •••" in boss.read(f"auditentry/call/{chat.only_request()['id']}/")
 
 
 def test_the_history_is_filtered_by_person_tool_outcome_date_and_words(boss, paid):

@@ -29,7 +29,8 @@ admin.site.register(Member, fieldsets=[("Their own heading", {"fields": ["email"
     "host_settings.py": """
 from agentweb.project.settings import *
 
-INSTALLED_APPS = ["django.contrib.admin", *(a for a in INSTALLED_APPS if "Admin" not in a), "people"]
+INSTALLED_APPS.remove("agentweb.project.apps.Admin")
+INSTALLED_APPS += ["django.contrib.admin", "people"]
 AUTH_USER_MODEL = "people.Member"
 ALLOWED_HOSTS = ["testserver"]
 """,

@@ -30,8 +30,14 @@ ENTRIES, CALLS, PENDING, USERS, TOOLS = 1_000_000, 100_000, 1_000, 1_000, 1_000
 ADMIN, PASSWORD = "admin", "a password for benchmarks"
 SPAN = timedelta(days=90)
 CALLS_A_CONVERSATION, ROWS_AT_ONCE = 10, 20_000
-DOMAINS = ["orders", "billing", "stock", "shipping", "people", "mail", "legal", "sales", "tickets", "assets"]
-THINGS = ["invoice", "parcel", "account", "coupon", "contract", "payment", "supplier", "report", "address", "claim"]
+DOMAINS = [
+    *("orders", "billing", "stock", "shipping", "people"),
+    *("mail", "legal", "sales", "tickets", "assets"),
+]
+THINGS = [
+    *("invoice", "parcel", "account", "coupon", "contract"),
+    *("payment", "supplier", "report", "address", "claim"),
+]
 NOTES = ["broken lamp", "late parcel", "wrong size", "charged twice", "灯罩破损", "客户要求退款"]
 MODELS = ["anthropic:large", "openai:large", "openai-chat:local"]
 
