@@ -1,5 +1,7 @@
 """Files that an owner adds to her conversation, before the message that sends them."""
 
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from contextlib import suppress
 from datetime import timedelta
 from typing import IO
 from uuid import UUID
@@ -36,13 +38,17 @@ def add_attachment(conversation_id: UUID, name: str, file: IO[bytes], *, actor: 
 
 
 def _recognised(name: str, data: bytes) -> tuple[str, bytes]:
-    import charset_normalizer
     import filetype
 
     if (media_type := filetype.guess_mime(data)) in BINARY_TYPES:
         return media_type, data
-    text = charset_normalizer.from_bytes(data).best()
-    if text is None or "\0" in str(text):
-        problem = _("%(name)s is not an image (PNG, JPEG, GIF or WebP), a PDF or a text file.")
-        raise Invalid(problem % {"name": name})
-    return "text/plain", storable(str(text)).encode()
+    # An older encoding can only be guessed, and a wrong guess would hand the model nonsense.
+    is_wide = data.startswith((BOM_UTF16_LE, BOM_UTF16_BE))
+    with suppress(UnicodeError):
+        if "\0" not in (text := data.decode("utf-16" if is_wide else "utf-8-sig")):
+            return "text/plain", text.encode()
+    problem = _(
+        "%(name)s is not an image (PNG, JPEG, GIF or WebP), a PDF or Unicode text."
+        " If it is text, save it as UTF-8."
+    )
+    raise Invalid(problem % {"name": name})

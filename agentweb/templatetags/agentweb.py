@@ -17,6 +17,7 @@ from agentweb.web.chat.sidebar import conversation_list
 
 register = template.Library()
 register.filter("revealed", values.revealed)
+register.filter("brief", values.brief)
 register.filter("label", values.label_of)
 
 LANGUAGES = {"en": "English", "zh-hans": "简体中文"}

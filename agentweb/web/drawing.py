@@ -24,7 +24,7 @@ class Viewer:
 
     @classmethod
     def of(cls, user: User) -> "Viewer":
-        return cls(user.pk, translation.get_language(), reverse("agentweb:home"))
+        return cls(user.pk, translation.get_language() or "en", reverse("agentweb:home"))
 
 
 def draw(name: str, **values: Any) -> SafeString:

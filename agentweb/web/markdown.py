@@ -71,17 +71,19 @@ def _emphasis(state: StateInline, silent: bool) -> bool:
 
 
 def _link_open(renderer: Any, tokens: list[Token], index: int, options: Any, env: Any) -> str:
-    env["address"] = str(tokens[index].attrs["href"])
-    return _anchor(env["address"])
+    address = env["address"] = str(tokens[index].attrs["href"])
+    return address and _anchor(address)
 
 
 def _link_close(renderer: Any, tokens: list[Token], index: int, options: Any, env: Any) -> str:
-    return "</a>" + _destination(env.pop("address"))
+    address = env.pop("address")
+    return address and "</a>" + _destination(address)
 
 
 def _image(renderer: Any, tokens: list[Token], index: int, options: Any, env: Any) -> str:
+    """Only a link to it: an image's address could carry the chat's data away unasked."""
     address, label = str(tokens[index].attrs["src"]), escape(tokens[index].content)
-    if "address" in env:
+    if "address" in env or not address:
         return label
     return f"{_anchor(address)}{label or escape(address)}</a>{_destination(address)}"
 

@@ -18,14 +18,16 @@ from agentweb.web.live.sockets import PageSocket
 
 ID = f"(?P<id>{UUIDConverter.regex})"
 _deny = WebsocketDenier.as_asgi()
-_routes: list[Any] = [
-    re_path(rf"^(?:.*/)?ws/conversations/{ID}$", ChatSocket.serve),
-    re_path(rf"^(?:.*/)?ws/requests/{ID}$", RequestSocket.serve),
-    re_path(r"^(?:.*/)?ws/approvals$", InboxSocket.serve),
-    re_path(r"^(?:.*/)?ws/count$", PageSocket.serve),
-    re_path("", _deny),
-]
-_router = CookieMiddleware(URLRouter(_routes))
+_routes: dict[str, Any] = {
+    f"ws/conversations/{ID}": ChatSocket.serve,
+    f"ws/requests/{ID}": RequestSocket.serve,
+    "ws/approvals": InboxSocket.serve,
+    "ws/count": PageSocket.serve,
+    ".*": _deny,
+}
+_router = CookieMiddleware(
+    URLRouter([re_path(f"^(?:.*/)?{to}$", app) for to, app in _routes.items()])
+)
 
 
 async def sockets(scope: dict[str, Any], receive: Any, send: Any) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from django.utils.safestring import SafeString
 
+BRIEF = 120
 # Controls, odd spaces and blanks, joiners, direction changes, selectors, private use and tags.
 INVISIBLE = re.compile(
     "[\0-\x08\x0b-\x1f\x7f-\xa0\xad\u034f\u061c\u115f\u1160\u1680\u17b4\u17b5\u180b-\u180f"
@@ -17,9 +18,15 @@ INVISIBLE = re.compile(
 
 def revealed(value: Any) -> SafeString:
     """Text as it is written, and any other value as JSON."""
-    if isinstance(value, str) and value.strip():
+    if isinstance(value, str) and not value.isspace():
         return SafeString(_marked(value))
     return SafeString(f"<code>{_marked(json.dumps(value, ensure_ascii=False, indent=2))}</code>")
+
+
+def brief(arguments: dict[str, Any]) -> str:
+    """Enough to tell one read from another."""
+    given = (str(value)[:BRIEF] for value in arguments.values() if value not in ("", None))
+    return ", ".join(given)[:BRIEF]
 
 
 def label_of(name: str) -> str:
@@ -28,8 +35,12 @@ def label_of(name: str) -> str:
 
 
 def readable(result: str) -> str:
-    """A result that is JSON, indented. Its numbers are never parsed, so they stay as written."""
-    if not result.startswith(("{", "[")) or "\n" in result:
+    """A result that is JSON, indented. It is never written back, which could round a number."""
+    try:
+        json.loads(result)
+    except (ValueError, RecursionError):
+        return result
+    if "\n" in result:
         return result
     pieces, depth = [], 0
     for piece in re.findall(r'"(?:[^"\\]|\\.)*+"?|\[\]|\{\}|, ?|[\[\]{}]|[^"\[\]{},]+', result):

@@ -35,21 +35,19 @@
   setInterval(tidy, 500);
 
   on("changing", (frame) => {
-    if (frame.order) {
-      order = frame.order;
-      for (const id of frame.gone) byId(id)?.remove();
-      for (const card of cards()) {
-        if (order.includes(card.id)) delete card.dataset.leaving;
-        else if (frame.first || !known.has(card.id)) card.remove();
-        else card.dataset.leaving ??= Date.now();
-      }
-      order.forEach((id, index) => {
-        if (known.has(id)) return;
-        if (index) byId(order[index - 1]).after(byId(id));
-        else list.prepend(byId(id));
-      });
-      known = new Set(cards().map((card) => card.id));
+    order = frame.order ?? order;
+    for (const id of frame.gone ?? []) byId(id)?.remove();
+    for (const card of cards()) {
+      if (order.includes(card.id)) delete card.dataset.leaving;
+      else if (frame.first || !known.has(card.id)) card.remove();
+      else card.dataset.leaving ??= Date.now();
     }
+    order.forEach((id, index) => {
+      if (known.has(id)) return;
+      if (index) byId(order[index - 1]).after(byId(id));
+      else list.prepend(byId(id));
+    });
+    known = new Set(cards().map((card) => card.id));
     showSelection();
   });
 

@@ -65,6 +65,12 @@ const shell = (() => {
     if (target.closest("[data-closes]")) target.closest("dialog").close();
     byId(target.closest("[data-opens]")?.dataset.opens)?.showModal();
   });
+  // A double click's second half may land on whatever the first one uncovered.
+  document.addEventListener("click", (event) => {
+    if (event.detail < 2 || !event.target.closest("[data-patches] button")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  }, true);
   document.addEventListener("keydown", ({ key }) => key === "Escape" && closeMenus());
   // Drafts stay in the tab, where the next person to sign in must not find them.
   byId("sign-out")?.addEventListener("submit", () => sessionStorage.clear());

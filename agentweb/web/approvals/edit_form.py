@@ -60,7 +60,7 @@ class Argument(forms.CharField):
             return json.dumps(text)
         try:
             EXACT_JSON.decode(text)
-        except (ValueError, ArithmeticError, RecursionError):
+        except (InvalidArguments, ValueError, ArithmeticError, RecursionError):
             raise forms.ValidationError(_("Enter a number, or a value in JSON.")) from None
         return text
 

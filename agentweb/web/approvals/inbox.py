@@ -106,5 +106,5 @@ def history_for(user: User, filters: Filters) -> tuple[list[Call], bool]:
         calls = calls.filter(Q(title__icontains=word) | Q(tool__icontains=word) | Q(**name))
     start = (filters.page - 1) * ROWS_PER_PAGE
     newest_first = calls.select_related("requester").defer("result").order_by("-created_at")
-    found = list(newest_first[start : start + ROWS_PER_PAGE + 1])
+    found: list[Call] = list(newest_first[start : start + ROWS_PER_PAGE + 1])
     return found[:ROWS_PER_PAGE], len(found) > ROWS_PER_PAGE

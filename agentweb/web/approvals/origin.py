@@ -1,5 +1,7 @@
 """All that an approver sees of a conversation: one message, and the calls of its turn."""
 
+from uuid import UUID
+
 from django.http import Http404
 from django.utils.safestring import SafeString
 
@@ -9,7 +11,7 @@ from agentweb.web.approvals.cards import Card, cards_of
 from agentweb.web.drawing import Viewer, draw
 
 
-def visible_card(user: User, call_id: object) -> Card:
+def visible_card(user: User, call_id: UUID) -> Card:
     if not (cards := cards_of(visible_calls(user).filter(pk=call_id, revision__gt=0))):
         raise Http404
     return cards[0]

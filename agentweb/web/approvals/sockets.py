@@ -4,6 +4,7 @@ from typing import Any
 from uuid import UUID
 
 from agentweb.engine.threads import in_background
+from agentweb.models import State
 from agentweb.web.approvals.board import Board
 from agentweb.web.approvals.inbox import Filters, waiting_for
 from agentweb.web.approvals.origin import draw_origin, visible_card
@@ -32,9 +33,10 @@ class InboxSocket(PageSocket):
             if card is None or not card.is_visible_to(self.viewer.id):
                 gone.append(f"c-{call_id}")
                 continue
-            if (html := card.draw(self.viewer, "inbox")) != before.get(call_id):
+            html = card.draw(self.viewer, "inbox")
+            if html != before.get(call_id) or call_id not in (self._order or ()):
                 parts.append(html)
-            if call_id in order or card.call.state in ("approved", "running"):
+            if call_id in order or card.call.state in (State.APPROVED, State.RUNNING):
                 self._drawn[call_id] = html
         if (footer := (waiting.total, waiting.filters)) != self._footer:
             self._footer = footer

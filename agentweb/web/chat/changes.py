@@ -7,7 +7,6 @@ from django.http import HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
 from django.utils.http import content_disposition_header
-from django.utils.text import slugify
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
 
@@ -55,8 +54,9 @@ def delete(request: Any, conversation_id: UUID) -> HttpResponse:
 @signed_in
 def export(request: Any, conversation_id: UUID) -> HttpResponse:
     conversation = _own(request, conversation_id)
-    name = slugify(conversation.title, allow_unicode=True) or "conversation"
-    return _file(as_markdown(conversation), f"{name}.md", "text/markdown")
+    # Not its title, which may hold a sensitive value.
+    name = f"conversation-{conversation.updated_at:%F}-{conversation.pk.hex[:6]}.md"
+    return _file(as_markdown(conversation), name, "text/markdown")
 
 
 @require_POST

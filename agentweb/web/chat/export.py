@@ -15,7 +15,8 @@ Role = Message.Role
 
 def as_markdown(conversation: Conversation) -> str:
     """Sensitive arguments are masked, wherever in it they appear."""
-    steps, secrets = defaultdict(list), defaultdict(list)
+    steps = defaultdict(list)
+    secrets: dict[str, list[object]] = defaultdict(list)
     for call in conversation.calls.order_by("position"):
         steps[call.step].append(call)
         for name, values in call.sensitive.items():

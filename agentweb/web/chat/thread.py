@@ -17,11 +17,12 @@ from agentweb.models import Call, Conversation, Message, State
 from agentweb.web import markdown
 from agentweb.web.approvals.cards import cards_of
 from agentweb.web.drawing import Viewer, draw, state_labels
+from agentweb.web.values import brief
 
 Role = Message.Role
 PAGE_OF_MESSAGES = 60
 QUEUED_ORDER = 10**9
-BRIEF = 120
+LONGEST_PROBLEM = 400
 
 # A complete answer never changes, and pages are loaded far more often than answers are written.
 _rendered = lru_cache(256)(markdown.render)
@@ -61,11 +62,11 @@ def draw_read(call: Call, viewer: Viewer, inner: str = "") -> SafeString:
         container=str(call.parent or call.step),
         order=str(_order_of(call)),
         tool=call.tool,
-        brief=", ".join(str(value)[:BRIEF] for value in call.arguments.values())[:BRIEF],
+        brief=brief(call.arguments),
         state=str(call.state),
         label=state_labels(viewer.language)[call.state],
         span=f"{_milliseconds(call.started_at)} {_milliseconds(call.finished_at)}",
-        problem=call.result[: 3 * BRIEF] if has_failed else "",
+        problem=call.result[:LONGEST_PROBLEM] if has_failed else "",
         root=viewer.root,
         inner=inner,
     )

@@ -111,4 +111,4 @@ def _chat(request: Any, context: dict[str, Any]) -> HttpResponse:
 def _suggested_prompts() -> list[str]:
     from agentweb.llm.offline import SUGGESTED_PROMPTS
 
-    return SUGGESTED_PROMPTS.get(get_language(), SUGGESTED_PROMPTS["en"])
+    return SUGGESTED_PROMPTS.get(get_language() or "", SUGGESTED_PROMPTS["en"])

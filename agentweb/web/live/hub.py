@@ -79,6 +79,7 @@ async def _beat() -> None:
 
 
 def _check(sockets: Sequence["PageSocket"]) -> tuple[set[sessions.SignIn], dict[UUID | None, int]]:
-    watched = Conversation.objects.filter(pk__in={s.conversation_id for s in sockets} - {None})
+    ids = {socket.conversation_id for socket in sockets if socket.conversation_id}
+    watched = Conversation.objects.filter(pk__in=ids)
     ended = sessions.ended([socket.sign_in for socket in sockets])
     return ended, dict(watched.values_list("pk", "version"))

@@ -19,7 +19,8 @@ from agentweb.web.approvals.board import Board, current_board
 from agentweb.web.drawing import Viewer
 from agentweb.web.live import hub, sessions
 
-Event = Frame = dict[str, Any]
+Event = dict[str, Any]
+Frame = dict[str, Any]
 SIGNED_OUT, NOT_FOUND = 4401, 4404
 
 
