@@ -109,7 +109,7 @@ def _add(totals: Totals) -> None:
         if (subject, period, name) in totals:
             totals[subject, period, name].update(counts)
     Tally.objects.bulk_create(
-        [Tally(None, *key, counts) for key, counts in totals.items()],
+        [Tally(subject=s, period=p, name=n, counts=counts) for (s, p, n), counts in totals.items()],
         update_conflicts=True,
         unique_fields=["subject", "period", "name"],
         update_fields=["counts"],

@@ -143,6 +143,6 @@ def _accesses(users: list[User]) -> dict[Any, Access]:
         members[group].append(user)
     grants: dict[Any, list[Grant]] = defaultdict(list)
     for grant in Grant.objects.filter(Q(user__in=active) | Q(group__in=list(members))):
-        for user in members[grant.group_id] if grant.group_id else [grant.user_id]:
-            grants[user].append(grant)
+        for holder in members[grant.group_id] if grant.group_id else [grant.user_id]:
+            grants[holder].append(grant)
     return {user.pk: Access(grants[user.pk]) for user in users}

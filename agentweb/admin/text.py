@@ -11,6 +11,8 @@ from django.utils.translation import gettext as _
 
 NOTHING = "–"
 _UNUSUAL = re.compile(r"[^\t\n\r -~]")
+# Letters and marks that draw nothing: fillers and variation selectors.
+_BLANK = re.compile("[\u034f\u115f\u1160\u3164\uffa0\ufe00-\ufe0f\U000e0100-\U000e01ef]")
 _PIECE = re.compile(r"[A-Za-z0-9_]+\s*|\s+|.")
 # Comparing takes quadratic time, so longer texts are shown whole, before and after.
 MOST_COMPARED = 4000
@@ -56,4 +58,4 @@ def mean_time(milliseconds: float, count: float = 1) -> str:
 
 def _spelled_out(found: re.Match[str]) -> str:
     is_hidden = unicodedata.category(found[0]) in ("Cc", "Cf", "Cs", "Co", "Zl", "Zp")
-    return f"⟨U+{ord(found[0]):04X}⟩" if is_hidden else found[0]
+    return f"⟨U+{ord(found[0]):04X}⟩" if is_hidden or _BLANK.match(found[0]) else found[0]

@@ -2,8 +2,10 @@ import json
 
 import pytest
 
+from agentweb.engine import ranking
 from agentweb.models import AuditEntry, Step, ToolEntry
 from agentweb.policy.catalogue import current_catalogue, mcp_servers
+from agentweb.routing import open_embedder
 from tests.support.mcp_scripted import Script, definition
 from tests.support.model import calls, says
 
@@ -77,6 +79,16 @@ def test_the_catalogue_shows_usage_and_what_was_never_used(boss, used):
     assert all("Never used" in row for row in unused)
     assert boss.rows("toolentry/", order="rejected")[0] == pay
     assert "without embeddings" in boss.read("toolentry/")
+
+
+def test_the_catalogue_says_why_embeddings_fail(boss, tools, monkeypatch, tmp_path):
+    absent = open_embedder(str(tmp_path / "absent"), tmp_path)
+    monkeypatch.setattr(ranking, "embedder", lambda: absent)
+    assert "BM25" not in boss.read("toolentry/")
+
+    ranking.index_of(current_catalogue())
+
+    assert "Embeddings are failing" in boss.read("toolentry/")
 
 
 def test_retiring_names_recent_users_and_can_be_undone(boss, used):
