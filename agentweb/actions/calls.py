@@ -13,11 +13,10 @@ from agentweb.actions.change import Effects, change
 from agentweb.actions.drafts import Draft
 from agentweb.conf import conf
 from agentweb.models import Call, Conversation, State, User
-from agentweb.models.calls import UNSETTLED
 from agentweb.policy import rules
 from agentweb.policy.access import Access, access_of
 from agentweb.policy.catalogue import Catalogue, current_catalogue
-from agentweb.policy.standing import standing_of
+from agentweb.policy.standing import standing_of, unsettled_original
 from agentweb.toolkit.decorator import RESERVED_NAMES
 
 # The audit trail keeps the start of a read's result. The call keeps the whole.
@@ -151,8 +150,5 @@ def _why_repeat(effects: Effects, call: Call) -> str:
     if not call.is_request:
         return ""
     effects.write(Call)
-    equal = Call.requests().filter(signature=call.signature, conversation=call.conversation_id)
-    for original in equal.only("state"):
-        if original.state in UNSETTLED:
-            return f"This repeats request {original.pk}, which is {original.state}."
-    return ""
+    original = unsettled_original(call)
+    return f"This repeats request {original.pk}, which is {original.state}." if original else ""

@@ -36,7 +36,7 @@ def fields_of(tool: Tool) -> Fields:
         return Fields(arguments, is_complete=not takes_anything)
     declared = registry.declared[tool.name]
     try:
-        facts = _Source(declared._preview, declared.owner_class).facts()
+        facts = _Source(declared.preview_function, declared.owner_class).facts()
     except _Unknowable:
         return Fields(arguments, is_complete=False)
     return Fields(arguments | facts, is_complete=True)

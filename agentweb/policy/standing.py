@@ -201,17 +201,20 @@ class _Sums:
             return
         tools, longest = {key for key, _ in windows}, max(window for _, window in windows)
         summed = [call for call in calls if (call.tool, call.domain) in tools]
-        related = Call.requests().filter(
-            # Money that may still move counts as moving now, however old its request.
-            Q(finished_at__gte=self._now - longest) | Q(state__in=UNSETTLED),
-            resource__in={call.resource for call in summed},
-            tool__in={call.tool for call in summed},
+        related = Call.objects.filter(
+            resource__in={call.resource for call in summed}, tool__in={call.tool for call in summed}
         )
+        # Money that may still move counts as moving now, however old its request.
+        unsettled = related.filter(state__in=UNSETTLED, effect="write")
+        ended = related.filter(preview__isnull=False, finished_at__gte=self._now - longest)
         # As text: most requests are alone on their resource, and need no decoding.
         texts = [Cast(field, TextField()) for field in ("arguments", "preview")]
-        for tool, resource, *row in related.values_list(
-            "tool", "resource", "pk", "state", "finished_at", *texts
-        ):
+        # A union, so that each half has an index of its own.
+        first, second = (
+            half.values_list("tool", "resource", "pk", "state", "finished_at", *texts)
+            for half in (unsettled, ended.exclude(state__in=UNSETTLED))
+        )
+        for tool, resource, *row in first.union(second, all=True):
             if row[1] in COUNTED:
                 self._related[tool, resource].append(row)
 

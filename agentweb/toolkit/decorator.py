@@ -49,7 +49,7 @@ class Declared(Generic[P, R]):
         self.module = function.__module__
         self.owner_class: type | None = None
         self._options = options
-        self._preview: Any = None
+        self.preview_function: Any = None
         update_wrapper(self, function)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
@@ -65,12 +65,12 @@ class Declared(Generic[P, R]):
 
     @property
     def needs_instance(self) -> bool:
-        parts = (self.function, self._preview)
+        parts = (self.function, self.preview_function)
         return self.owner_class is not None and any(map(inspect.isfunction, parts))
 
     def preview(self, function: F) -> F:
         """Decorate the function that tells approvers what this write will do."""
-        self._preview = function
+        self.preview_function = function
         registry.forget_built()
         return function
 
@@ -95,13 +95,13 @@ class Declared(Generic[P, R]):
         options = _Options.model_validate(self._options)
         options.name = self.name
         options.description = options.description or signature.description
-        _check(options, function, signature.names, has_preview=self._preview is not None)
+        _check(options, function, signature.names, has_preview=self.preview_function is not None)
         return Tool(
             **dict(options),
             parameters=signature.schema,
             validate=signature.validate,
             run=signature.handler(function),
-            preview=self._preview and signature.handler(bound(self._preview)),
+            preview=self.preview_function and signature.handler(bound(self.preview_function)),
             check_result=signature.result_checker() if options.effect == "read" else None,
         )
 

@@ -56,6 +56,7 @@ class Call(Output):
     result: str | None
     preview: dict[str, Any] | None
     awaits_requester: bool
+    contradicted: bool
     created_at: datetime
     expires_at: datetime | None
 
