@@ -1,3 +1,4 @@
+import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -39,6 +40,7 @@ def pay(agent, approver, reference):
 @pytest.mark.parametrize("service", ["postgres", "redis"])
 def test_a_crash_of_a_service_under_load_loses_nothing(new_site, payments, model, request, service):
     site = new_site(AGENTWEB_LEASE_SECONDS=4, AGENTWEB_HEARTBEAT_SECONDS=0.5)
+    site.env["AGENTWEB_MESSAGES_PER_MINUTE"] = 100_000
     with site, ThreadPoolExecutor(CLIENTS) as threads, ExitStack() as opened:
         processes = [site.serve("--no-worker", wait=False) for _ in range(2)]
         processes += [site.worker(wait=False) for _ in range(2)]
@@ -48,16 +50,14 @@ def test_a_crash_of_a_service_under_load_loses_nothing(new_site, payments, model
         page = opened.enter_context(
             open_socket(f"{site.url}/ws/conversations/{watched.id}", site.session_of("agent"))
         )
-        chats, enough = {}, threading.Event()
+        chats, numbers, enough = {}, itertools.count(), threading.Event()
+        opened.callback(enough.set)
 
         def keep_paying(client):
             here, there = servers[client % 2], servers[1 - client % 2]
-            for number in range(20):
-                if not enough.is_set():
-                    reference = f"{client}-{number}"
-                    chats[reference] = pay(
-                        through(here, agent), through(there, approver), reference
-                    )
+            while not enough.is_set():
+                reference = f"{client}-{next(numbers)}"
+                chats[reference] = pay(through(here, agent), through(there, approver), reference)
 
         clients = [threads.submit(keep_paying, client) for client in range(CLIENTS)]
         until(lambda: len(chats) >= CLIENTS)
@@ -70,6 +70,8 @@ def test_a_crash_of_a_service_under_load_loses_nothing(new_site, payments, model
                 crashing.stop()
                 before = len(chats)
                 until(lambda: len(chats) >= before + CLIENTS, "work to go on without Redis")
+                watched.post("Is anybody there?")
+                until(lambda: "Done." in page.recv(20), "the page to catch up by itself")
         finally:
             crashing.start()
         before = len(chats)
