@@ -1,8 +1,8 @@
 """Finds what makes a catalogue hard for a model to choose from, or for people to look after."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
 from itertools import repeat
 from typing import Any
 
@@ -23,11 +23,21 @@ _EMPTY_WORDS = """
 """
 
 
+def gettext_noop(template: str) -> str:
+    """Marks a template for `makemessages`. Whoever shows it translates it."""
+    return template
+
+
 @dataclass(frozen=True)
 class Finding:
     tool: str  # or "domain:NAME", as in a scope
     kind: str
-    message: str
+    template: str
+    values: Mapping[str, str | int] = field(default_factory=dict, hash=False)
+
+    @property
+    def message(self) -> str:
+        return self.template % self.values
 
 
 def lint(index: Index, *, unused: Collection[str] = ()) -> list[Finding]:
@@ -36,32 +46,41 @@ def lint(index: Index, *, unused: Collection[str] = ()) -> list[Finding]:
     empty_terms = set(terms(_EMPTY_WORDS))
     findings = list(_overlaps(index))
     for document in documents:
-        findings += (Finding(document.name, *fault) for fault in _faults(document, empty_terms))
+        findings += _faults(document, empty_terms)
 
-    message = "Nobody has called it. Describe it better, or retire it."
-    findings += (Finding(name, "unused", message) for name in unused if name in index.documents)
+    template = gettext_noop("Nobody has called it. Describe it better, or retire it.")
+    findings += (Finding(name, "unused", template) for name in unused if name in index.documents)
 
+    template = gettext_noop("It has %(count)s tools. Split it into domains of %(most)s or fewer.")
     for domain, size in Counter(document.domain for document in documents).items():
         if size > LARGEST_DOMAIN:
-            message = f"It has {size} tools. Split it into domains of {LARGEST_DOMAIN} or fewer."
-            findings.append(Finding(f"domain:{domain}", "oversized-domain", message))
+            values = {"count": size, "most": LARGEST_DOMAIN}
+            findings.append(Finding(f"domain:{domain}", "oversized-domain", template, values))
 
     pinned = [document.name for document in documents if document.pinned]
     if len(pinned) > MOST_OFFERED - BEST:
-        message = f"{len(pinned)} pinned tools leave no room for the best {BEST}. Unpin some."
-        findings += (Finding(name, "too-many-pinned", message) for name in pinned)
+        template = gettext_noop(
+            "%(count)s pinned tools leave no room for the best %(best)s. Unpin some."
+        )
+        values = {"count": len(pinned), "best": BEST}
+        findings += (Finding(name, "too-many-pinned", template, values) for name in pinned)
     return sorted(findings, key=lambda finding: finding.tool)
 
 
-def _faults(document: ToolDocument, empty_terms: set[str]) -> Iterator[tuple[str, str]]:
+def _faults(document: ToolDocument, empty_terms: set[str]) -> Iterator[Finding]:
+    tool = document.name
     if not document.description.strip():
-        yield "missing-description", "It has no description. Say what it does and when to use it."
+        template = gettext_noop("It has no description. Say what it does and when to use it.")
+        yield Finding(tool, "missing-description", template)
     elif _is_vague(document, empty_terms):
-        yield "vague-description", "Its description says too little. Say what it does, and to what."
+        template = gettext_noop("Its description says too little. Say what it does, and to what.")
+        yield Finding(tool, "vague-description", template)
     if names := _undocumented(document.parameters):
-        yield "undocumented-parameters", f"These have no description: {', '.join(names)}."
+        template = gettext_noop("These have no description: %(names)s.")
+        yield Finding(tool, "undocumented-parameters", template, {"names": ", ".join(names)})
     if not document.owner.strip():
-        yield "no-owner", "It has no owner. Name the person or team that answers for it."
+        template = gettext_noop("It has no owner. Name the person or team that answers for it.")
+        yield Finding(tool, "no-owner", template)
 
 
 def _is_vague(document: ToolDocument, empty_terms: set[str]) -> bool:
@@ -100,6 +119,12 @@ def _overlaps(index: Index) -> Iterator[Finding]:
         if count := int((alike > 0).sum()):
             nearest = (-alike).argsort(kind="stable")[: min(count, 3)]
             others = ", ".join(f"{names[other]} ({alike[other]:.2f})" for other in nearest)
-            more = f" and {count - 3} more" if count > 3 else ""
-            message = f"Its description overlaps with {others}{more}. Say what sets it apart."
-            yield Finding(names[row], "overlap", message)
+            template = gettext_noop(
+                "Its description overlaps with %(others)s. Say what sets it apart."
+            )
+            if more := count - len(nearest):
+                template = gettext_noop(
+                    "Its description overlaps with %(others)s and %(more)s more. "
+                    "Say what sets it apart."
+                )
+            yield Finding(names[row], "overlap", template, {"others": others, "more": more})

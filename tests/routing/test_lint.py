@@ -65,3 +65,18 @@ def test_crowds_are_found_without_a_finding_for_each_pair():
     assert ("domain:post", "oversized-domain") in kinds(tools)
     assert (found.count("overlap"), found.count("too-many-pinned")) == (21, 10)
     assert {kind for _, kind in kinds(tools[1:])} == {"overlap"}
+
+
+def test_a_template_holds_none_of_the_catalogue_s_text():
+    [finding] = lint(Index([replace(TOOL, parameters={"properties": {"100%(x)s": {}}})]))
+    assert finding.template == "These have no description: %(names)s."
+    assert finding.values == {"names": "100%(x)s"}
+    assert finding.message == "These have no description: 100%(x)s."
+
+
+def test_messages_give_the_size_of_a_crowd():
+    tools = [replace(TOOL, name=f"t{n}", pinned=n < 10) for n in range(21)]
+    messages = {finding.kind: finding.message for finding in lint(Index(tools))}
+    assert "t2 (1.00) and 17 more." in messages["overlap"]
+    assert messages["oversized-domain"] == "It has 21 tools. Split it into domains of 20 or fewer."
+    assert messages["too-many-pinned"].startswith("10 pinned tools leave no room for the best 10.")
