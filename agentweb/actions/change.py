@@ -57,6 +57,8 @@ class Effects:
         self.entries: list[AuditEntry] = []
         self.events: list[tuple[str, dict[str, Any]]] = []
         self.jobs: list[tuple[Job, str]] = []
+        # What a job would have got by claiming its row, if that has been done for it.
+        self.claims: dict[tuple[Job, str], Any] = {}
         self.changed: dict[Any, Model] = {}
         # The counters of `AuditHead` to move.
         self.versions: set[str] = set()

@@ -7,6 +7,7 @@ from textwrap import shorten
 from uuid import UUID
 
 from django.contrib.auth import get_user_model
+from django.dispatch import Signal
 from django.utils.translation import gettext as _
 
 from agentweb.actions import notes, states, transcript
@@ -18,6 +19,9 @@ from agentweb.models.calls import WAITING
 from agentweb.models.prepared import Prepared, Slot
 from agentweb.policy.catalogue import current_catalogue
 from agentweb.toolkit.values import storable
+
+# Sent inside the transaction, so that a job of this process can claim the turn in it.
+turn_opened = Signal()
 
 TITLE_LENGTH = 60
 # Providers scale images, and count a PDF's pages as both text and images.
@@ -97,6 +101,7 @@ def send_message(
         else:
             transcript.move_on(effects, conversation, wake=False, new=message)
             transcript.hand_to_job(effects, conversation)
+            turn_opened.send(Conversation, effects=effects, conversation=conversation)
     return message
 
 

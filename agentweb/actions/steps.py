@@ -91,8 +91,9 @@ def record_response(
         message.tokens = transcript.estimate_tokens(sent + message.data.get("reasoning", ""))
         conversation.offered = offered
         if not answer.calls:
-            return [], _go_on(effects, conversation, step.user, wake=False)
+            return [], _go_on(effects, conversation, step, wake=False)
 
+        step.history.append(message)
         conversation.open_step = message.pk
         conversation.turn_calls += len(answer.calls)
         calls = open_calls(effects, conversation, drafts, requester=step.user, step=message.pk)
@@ -117,8 +118,8 @@ def finish_step(
             tokens = transcript.estimate_tokens(direct.result)
             answer = Message(role=Role.ASSISTANT, text=direct.result, tokens=tokens)
             transcript.append(effects, conversation, answer)
-            return _go_on(effects, conversation, step.user, wake=False)
-        return _go_on(effects, conversation, step.user, wake=True)
+            return _go_on(effects, conversation, step, wake=False)
+        return _go_on(effects, conversation, step, wake=True)
 
 
 def fail_step(step: Begun, text: str, note: str, detail: str = "") -> Begun | None:
@@ -127,7 +128,7 @@ def fail_step(step: Begun, text: str, note: str, detail: str = "") -> Begun | No
         if transcript.abandon_step(effects, conversation):
             _end_stream(effects, conversation, step, text, Message.State.BROKEN)
         transcript.append_note(effects, conversation, note, is_error=True, detail=storable(detail))
-        following = _go_on(effects, conversation, step.user, wake=False)
+        following = _go_on(effects, conversation, step, wake=False)
         conversation.can_retry = following is None and conversation.open_step is None
         return following
 
@@ -142,7 +143,7 @@ def record_provider_failure(step: Begun, text: str, error: ProviderError) -> Beg
             transcript.abandon_step(effects, conversation)
             _end_stream(effects, conversation, step, "", Message.State.BROKEN)
             conversation.turn_steps -= 1
-            return _go_on(effects, conversation, step.user, answer=True)
+            return _go_on(effects, conversation, step, answer=True)
         return fail_step(step, text, notes.PROVIDER_FAILURES[error.kind], error.detail)
 
 
@@ -169,7 +170,7 @@ def _held(step: Begun) -> Iterator[tuple[Effects, Conversation]]:
 def _go_on(
     effects: Effects,
     conversation: Conversation,
-    user: User | None = None,
+    last: Begun | None = None,
     *,
     wake: bool = False,
     answer: bool = False,
@@ -177,23 +178,28 @@ def _go_on(
     """Begin the next step, or let the conversation rest. `answer`: the model is owed a say."""
     if answer and conversation.open_step:
         answer, wake = False, True
-    if user is None:
-        user = next(iter(_user(id=conversation.owner_id)), None)
+    user = last.user if last else next(iter(_user(id=conversation.owner_id)), None)
     while answer or transcript.move_on(effects, conversation, wake=wake):
         catalogue = current_catalogue()
         if not (limit := _reached_limit(conversation, user, catalogue)):
-            return _begin(effects, conversation, user, catalogue)
+            return _begin(effects, conversation, user, catalogue, last.history if last else ())
         transcript.append_note(effects, conversation, limit[0], is_error=True, **limit[1])
         answer = wake = False
     transcript.rest(effects, conversation)
     return None
 
 
-def _begin(effects: Effects, conversation: Conversation, user: User, catalogue: Catalogue) -> Begun:
+def _begin(
+    effects: Effects,
+    conversation: Conversation,
+    user: User,
+    catalogue: Catalogue,
+    known: Sequence[Message],
+) -> Begun:
     assert conversation.lease and conversation.turn
     assistant = catalogue.assistant(conversation.assistant_id)
     model = _model_name(assistant)
-    history = load_window(effects, conversation, model)
+    history = load_window(effects, conversation, model, known)
     position = conversation.length
     message = Message(role=Role.ASSISTANT, state=Message.State.STREAMING, created_at=effects.now)
     transcript.append(effects, conversation, message)

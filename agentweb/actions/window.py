@@ -1,5 +1,8 @@
 """Keeps what a model is sent within its window, by whole turns. The transcript is untouched."""
 
+from collections.abc import Sequence
+from operator import attrgetter
+
 from agentweb.actions import notes, results, transcript
 from agentweb.actions.change import Effects
 from agentweb.conf import conf
@@ -22,14 +25,21 @@ def window_size(conversation: Conversation, model: str) -> int:
     return min(conf.context_tokens, conversation.window_tokens.get(model, conf.context_tokens))
 
 
-def load_window(effects: Effects, conversation: Conversation, model: str) -> list[Message]:
-    """The messages to send. They pass the window's size only if the present turn alone does."""
-    effects.write(Message)
+def load_window(
+    effects: Effects, conversation: Conversation, model: str, known: Sequence[Message] = ()
+) -> list[Message]:
+    """The messages to send. They pass the window's size only if the present turn alone does.
+
+    A job has them as `known` after its first step, since only the lease's holder adds any.
+    """
+    stored = known or _messages_from(conversation=conversation.pk, start=conversation.window_start)
+    added = [row for row in effects.changed.values() if isinstance(row, Message)]
     messages = [
         message
-        for message in _messages_from(conversation=conversation.pk, start=conversation.window_start)
+        for message in {message.pk: message for message in [*stored, *added]}.values()
         if message.state == Message.State.COMPLETE and message.role != Message.Role.NOTE
     ]
+    messages.sort(key=attrgetter("position"))
     size, left = window_size(conversation, model), sum(message.tokens for message in messages)
     if left <= size:
         return messages

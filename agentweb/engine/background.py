@@ -15,6 +15,7 @@ from django.db import InterfaceError, OperationalError, close_old_connections, c
 
 from agentweb.actions import summaries, tracking, upkeep
 from agentweb.actions.change import JOBS, committed
+from agentweb.actions.conversations import turn_opened
 from agentweb.conf import conf
 from agentweb.engine import cluster, events, leases, locks, notifications, ranking, relay, turns
 from agentweb.engine.catalogue import sync_declared, sync_servers
@@ -48,6 +49,7 @@ class Background:
         self.runner = Runner()
         committed.disconnect(cluster.send_events_now)
         committed.connect(self.runner.release)
+        turn_opened.connect(self.runner.claim)
         if self._is_alone:
             await in_database(upkeep.end_all_leases)
         await in_database(locks.one_at_a_time()(sync_declared))
@@ -75,6 +77,7 @@ class Background:
         await mcp_servers().close()
         await turns.close_models()
         committed.disconnect(self.runner.release)
+        turn_opened.disconnect(self.runner.claim)
 
     async def _keep_place(self) -> None:
         await in_upkeep(locks.take_place, is_alone=self._is_alone)

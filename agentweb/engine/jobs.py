@@ -4,20 +4,23 @@ import asyncio
 import contextvars
 import logging
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
-from uuid import UUID
+from uuid import UUID, uuid4
 
 from agentweb.actions.change import Effects, Job
+from agentweb.actions.steps import claim_turn
 from agentweb.engine import events, leases
 from agentweb.engine.cluster import is_clustered
 from agentweb.engine.notifications import deliver_notification
-from agentweb.engine.threads import in_database
+from agentweb.engine.threads import hand_to_loop, in_database
 from agentweb.engine.turns import advance_conversation
 from agentweb.engine.writes import execute_call
+from agentweb.models import Conversation
 
 logger = logging.getLogger(__name__)
 
-FUNCTIONS: dict[Job, Callable[[str], Awaitable[None]]] = {
+FUNCTIONS: dict[Job, Callable[..., Awaitable[None]]] = {
     Job.ADVANCE: advance_conversation,
     Job.EXECUTE: execute_call,
     Job.NOTIFY: deliver_notification,
@@ -33,14 +36,19 @@ class Runner:
         self._starts_own_jobs = not is_clustered()
         self._unheld: set[UUID] = set()
 
+    def claim(self, effects: Effects, conversation: Conversation, **signal: Any) -> None:
+        """Receives `turn_opened`. Claiming in the message's transaction spares a turn a commit."""
+        if self._starts_own_jobs and (step := claim_turn(conversation.pk, uuid4())):
+            effects.claims[Job.ADVANCE, str(conversation.pk)] = step
+
     def release(self, effects: Effects, **signal: Any) -> None:
         """Receives `committed`, on any thread."""
         if effects.events or effects.jobs:
-            # A job must not inherit the language, actor or span of the request that caused it.
-            self.loop.call_soon_threadsafe(self._release, effects, context=contextvars.Context())
+            hand_to_loop(self.loop, partial(self._release, effects))
 
-    def start(self, job: Job, row_id: str) -> None:
-        task = asyncio.create_task(_run(job, row_id), context=contextvars.Context())
+    def start(self, job: Job, row_id: str, *claim: Any) -> None:
+        # A job must not inherit the language, actor or span of the request that caused it.
+        task = asyncio.create_task(_run(job, row_id, *claim), context=contextvars.Context())
         self.tasks[task] = job
         task.add_done_callback(self.tasks.pop)
 
@@ -79,12 +87,12 @@ class Runner:
 
     def _release(self, effects: Effects) -> None:
         events.publish(*effects.events)
-        for job, row_id in effects.jobs if self._starts_own_jobs else ():
-            self.start(job, row_id)
+        for job in effects.jobs if self._starts_own_jobs else ():
+            self.start(*job, *([effects.claims[job]] if job in effects.claims else ()))
 
 
-async def _run(job: Job, row_id: str) -> None:
+async def _run(job: Job, row_id: str, *claim: Any) -> None:
     try:
-        await FUNCTIONS[job](row_id)
+        await FUNCTIONS[job](row_id, *claim)
     except Exception:
         logger.exception("Job %s of %s failed. The sweep will hand it back.", job, row_id)

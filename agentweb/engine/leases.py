@@ -17,9 +17,9 @@ held: dict[UUID, asyncio.Task[Any] | None] = {}
 
 
 @contextmanager
-def new_lease() -> Iterator[UUID]:
+def new_lease(lease: UUID | None = None) -> Iterator[UUID]:
     """While it is held it is renewed, and this process's sweep leaves its row alone."""
-    lease = uuid4()
+    lease = lease or uuid4()
     held[lease] = asyncio.current_task()
     try:
         yield lease

@@ -7,7 +7,7 @@ from itertools import count
 from typing import Any
 from uuid import UUID, uuid4
 
-from tenacity import AsyncRetrying, retry_if_result, stop_after_attempt, wait_exponential_jitter
+from tenacity import AsyncRetrying, retry_if_result, stop_after_attempt, wait_random_exponential
 
 from agentweb.actions.calls import Outcome, end_chained_read, open_chained_read
 from agentweb.actions.drafts import Draft
@@ -89,7 +89,7 @@ def _retrying(tool: Tool) -> AsyncRetrying:
     return AsyncRetrying(
         retry=retry_if_result(lambda outcome: outcome.state == State.UNKNOWN),
         stop=stop_after_attempt(tool.retries + 1),
-        wait=wait_exponential_jitter(conf.retry_seconds / 4, jitter=conf.retry_seconds / 4),
+        wait=wait_random_exponential(conf.retry_seconds / 2),
         retry_error_callback=lambda attempts: attempts.outcome and attempts.outcome.result(),
     )
 

@@ -8,7 +8,7 @@ import asyncio
 import contextvars
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from typing import Any, ParamSpec, TypeVar
 
 from django.db import close_old_connections, connection
@@ -24,12 +24,39 @@ CHAINED_CONNECTIONS = 2
 
 # How many blocking tools are waiting for the code that runs now, through `ctx.call`.
 _depth = contextvars.ContextVar("depth", default=0)
+_handed = contextvars.ContextVar[list[Callable[[], None]] | None]("handed", default=None)
 _chained_pools: dict[int, dict[str, Any]] = {}
 
 
 def in_database(function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> "asyncio.Future[R]":
     """For actions. SQLite has one writer, and a queue for it is quicker than its busy waiting."""
-    return _run(_database_pool(), lambda: function(*args, **kwargs))
+    loop = asyncio.get_running_loop()
+    future: asyncio.Future[R] = loop.create_future()
+
+    def run() -> None:
+        _handed.set(callbacks := [])
+        try:
+            answer = partial(future.set_result, _tidily(lambda: function(*args, **kwargs)))
+        except Exception as error:
+            answer = partial(future.set_exception, error)
+        loop.call_soon_threadsafe(deliver, callbacks, answer, context=contextvars.Context())
+
+    def deliver(callbacks: list[Callable[[], None]], answer: Callable[[], None]) -> None:
+        for callback in callbacks:
+            callback()
+        if not future.cancelled():
+            answer()
+
+    _database_pool().submit(contextvars.copy_context().run, run)
+    return future
+
+
+def hand_to_loop(loop: asyncio.AbstractEventLoop, callback: Callable[[], None]) -> None:
+    """From any thread. Within `in_database` it goes with the answer, to wake the loop only once."""
+    if (callbacks := _handed.get()) is None:
+        loop.call_soon_threadsafe(callback, context=contextvars.Context())
+    else:
+        callbacks.append(callback)
 
 
 def in_background(
@@ -96,10 +123,12 @@ def _borrow_at(depth: int) -> None:
 
 
 def _run(pool: ThreadPoolExecutor, function: Callable[[], R]) -> "asyncio.Future[R]":
-    def run() -> R:
-        try:
-            return function()
-        finally:
-            close_old_connections()
+    loop = asyncio.get_running_loop()
+    return loop.run_in_executor(pool, contextvars.copy_context().run, _tidily, function)
 
-    return asyncio.get_running_loop().run_in_executor(pool, contextvars.copy_context().run, run)
+
+def _tidily(function: Callable[[], R]) -> R:
+    try:
+        return function()
+    finally:
+        close_old_connections()

@@ -30,9 +30,11 @@ class NoModel(Exception):
     pass
 
 
-async def advance_conversation(conversation_id: str) -> None:
-    with new_lease() as lease, suppress(LeaseLost), telemetry.turn_span(conversation_id):
-        step = await in_database(steps.claim_turn, UUID(conversation_id), lease)
+async def advance_conversation(conversation_id: str, step: Begun | None = None) -> None:
+    """`step` is the turn's first, if the turn has been claimed for this job."""
+    holding = new_lease(step.lease if step else None)
+    with holding as lease, suppress(LeaseLost), telemetry.turn_span(conversation_id):
+        step = step or await in_database(steps.claim_turn, UUID(conversation_id), lease)
         while step:
             with telemetry.step_span(step.record):
                 step = await _run_step(step)
