@@ -63,6 +63,9 @@
   }
   list.addEventListener("change", showSelection);
   byId("select-all").addEventListener("click", () => selectAll(true));
+  several.addEventListener("htmx:configRequest", ({ detail }) => {
+    for (const box of list.querySelectorAll("[name=acknowledged]:checked")) detail.formData.append(box.name, box.value);
+  });
   several.addEventListener("htmx:afterRequest", ({ detail }) => {
     if (detail.xhr.status !== 200) return;
     several.reset();

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 from PIL import Image
 
-from tests.support.browser import launched_chromium, say, wait_until_live
+from tests.support.browser import launched_chromium, say, sign_in, wait_until_live
 
 ROOT = Path(__file__).parents[2]
 IMAGES = ROOT / "docs" / "images"
@@ -38,10 +38,7 @@ def signed_in(browser, demo, name, **options):
     options = {"viewport": {"width": 1180, "height": 880}, "reduced_motion": "reduce", **options}
     page = browser.new_context(base_url=address, **options).new_page()
     page.goto("/")
-    page.locator("[name=username]").fill(name)
-    page.locator("[name=password]").fill(password)
-    page.keyboard.press("Enter")
-    wait_until_live(page)
+    sign_in(page, name, password)
     return page
 
 

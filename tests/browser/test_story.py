@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from agentweb import tool
-from tests.support.browser import assert_accessible, assert_equals_fresh_load, say, wait_until_live
+from tests.support.browser import assert_accessible, assert_equals_fresh_load, say, sign_in
 from tests.support.model import calls, says, together
 from tests.support.people import PASSWORD
 from tools.shop.models import Email, Order
@@ -20,10 +20,7 @@ def test_an_agent_asks_and_an_approver_decides_without_a_reload(
     order = Order.objects.get(pk="12345")
     her = window(None)
     assert_accessible(her)
-    her.get_by_label("Username").fill("agent")
-    her.get_by_label("Password").fill(PASSWORD)
-    her.get_by_role("button", name="Sign in").click()
-    wait_until_live(her)
+    sign_in(her, "agent", PASSWORD)
     his = window(approver, "/approvals")
     expect(his.get_by_text("Nothing is waiting")).to_be_visible()
 

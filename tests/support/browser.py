@@ -3,6 +3,7 @@
 import re
 import shutil
 from contextlib import contextmanager
+from difflib import unified_diff
 from importlib.resources import files
 
 import pytest
@@ -46,14 +47,14 @@ def window(chromium, server):
     """
     pages = []
 
-    def window(person, path="/", *, before=None, **options):
-        context = chromium.new_context(base_url=server.url, **{"viewport": DESKTOP, **options})
+    def window(person, path="/", *, before=None, url=server.url, **options):
+        context = chromium.new_context(base_url=url, **{"viewport": DESKTOP, **options})
         if person:
             key = session_key(client_of(person.user))
-            cookie = {"name": settings.SESSION_COOKIE_NAME, "value": key, "url": server.url}
+            cookie = {"name": settings.SESSION_COOKIE_NAME, "value": key, "url": url}
             context.add_cookies([cookie])
         pages.append(page := context.new_page())
-        _watch(page, server.url)
+        _watch(page, url)
         if before:
             before(page)
         page.goto(path)
@@ -65,7 +66,7 @@ def window(chromium, server):
     problems = [problem for page in pages for problem in page.problems]
     for page in pages:
         page.context.close()
-    assert not problems
+    assert not problems, problems
 
 
 def _watch(page, url):
@@ -82,6 +83,13 @@ def _watch(page, url):
 
 def wait_until_live(page):
     page.wait_for_selector("body[data-live]")
+
+
+def sign_in(page, name, password):
+    page.locator("[name=username]").fill(name)
+    page.locator("[name=password]").fill(password)
+    page.keyboard.press("Enter")
+    wait_until_live(page)
 
 
 def say(page, text):
@@ -131,5 +139,6 @@ def assert_equals_fresh_load(page):
     try:
         until(is_equal, "the live page to equal a fresh load", seconds=15)
     except AssertionError:
-        assert page.evaluate(SHOWN) == fresh.evaluate(SHOWN)
+        difference = unified_diff(fresh.evaluate(SHOWN), page.evaluate(SHOWN), "fresh", "live")
+        pytest.fail("\n".join(difference))
     fresh.close()

@@ -7,7 +7,7 @@ import itertools
 import threading
 import time
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import cached_property
 from typing import Any
@@ -18,10 +18,11 @@ from django.utils import timezone
 from agentweb.models import AuditEntry, AuditHead, Call, Rule
 from agentweb.models.calls import UNSETTLED
 from agentweb.policy.catalogue import audit_head
+from agentweb.policy.standing import standings_of
 from agentweb.web.approvals.cards import Card, cards_of
 
-# Time alone moves the window of a rule's sum, so no card is kept for longer than this.
-FRESH_SECONDS = 300
+# Time alone moves the window of a rule's sum, so no standing is kept for longer than this.
+FRESH_SECONDS = 60
 CONTRADICTION_SHOWN = timedelta(days=7)
 
 
@@ -37,7 +38,13 @@ class Board:
     @cached_property
     def listed(self) -> list[Card]:
         """Unknown and contradicted writes, then the open ones, oldest first."""
-        cards = [c for c in self.cards.values() if c.is_alarming or c.call.is_open]
+        lately = timezone.now() - CONTRADICTION_SHOWN
+        cards = [
+            card
+            for card in self.cards.values()
+            if (call := card.call).state in UNSETTLED
+            or (call.contradicted and call.finished_at and call.finished_at > lately)
+        ]
         return sorted(cards, key=lambda card: card.rank)
 
     @cached_property
@@ -83,10 +90,12 @@ def current_board() -> Board:
         head, known = audit_head(), _current
         if known is None or not _is_in_history(known.head):
             _current = _load(head, [])
-        elif head.policy_version != known.head.policy_version or known.stale_at < time.monotonic():
+        elif head.policy_version != known.head.policy_version:
             _current = _load(head, [card.call.id for card in known.listed])
         elif head.requests_version != known.head.requests_version:
             _current = _update(known, head)
+        elif known.stale_at < time.monotonic():
+            _current = _age(known)
         assert _current
         return _current
 
@@ -97,18 +106,19 @@ def _is_in_history(head: AuditHead) -> bool:
 
 
 def _load(head: AuditHead, listed_before: list[UUID]) -> Board:
-    lately = timezone.now() - CONTRADICTION_SHOWN
-    unsettled = Call.objects.filter(state__in=UNSETTLED)
-    cards = {c.call.id: c for c in cards_of(unsettled.filter(preview__isnull=False))}
-    contradicted = Call.requests().filter(contradicted=True, finished_at__gt=lately)
-    ended = [pk for pk in listed_before if pk not in cards]
-    others = Call.requests().filter(pk__in=[*ended, *contradicted.values_list("pk", flat=True)])
-    for card in cards_of(others):
-        if not (
-            card.call.contradicted and card.call.finished_at and card.call.finished_at < lately
-        ):
-            cards[card.call.id] = card
+    unsettled = Call.objects.filter(state__in=UNSETTLED, revision__gt=0)
+    cards = {card.call.id: card for card in cards_of(unsettled)}
+    contradicted = Call.requests().filter(contradicted=True).values_list("pk", flat=True)
+    ended = [pk for pk in (*listed_before, *contradicted) if pk not in cards]
+    cards |= {card.call.id: card for card in cards_of(Call.objects.filter(pk__in=ended))}
     return Board(head, cards, time.monotonic() + FRESH_SECONDS)
+
+
+def _age(known: Board) -> Board:
+    """Forget the requests that have ended, and work out the others' sums again."""
+    standings = standings_of([card.call for card in known.listed])
+    cards = {c.call.id: replace(c, standing=standings[c.call.id]) for c in known.listed}
+    return Board(known.head, cards, time.monotonic() + FRESH_SECONDS)
 
 
 def _update(known: Board, head: AuditHead) -> Board:

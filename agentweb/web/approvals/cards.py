@@ -37,7 +37,7 @@ class Card:
     votes: Sequence[Vote]
     revisions: Sequence[Revision]
     equal: Sequence[Call]
-    _drawn: dict[Any, SafeString] = field(default_factory=dict)
+    _drawn: dict[Any, SafeString] = field(default_factory=dict, init=False)
 
     @cached_property
     def waits_for(self) -> tuple[frozenset[Any], frozenset[Any], Any]:

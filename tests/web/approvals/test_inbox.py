@@ -1,9 +1,11 @@
 import re
+from datetime import timedelta
 
 from django.db import connection
+from django.db.models import F
 from django.test.utils import CaptureQueriesContext
 
-from agentweb.models import Grant, Rule
+from agentweb.models import Call, Grant, Rule
 from agentweb.web.approvals import board, inbox
 from tests.support.sockets import client_of
 
@@ -46,6 +48,17 @@ def test_filters_and_pages_come_from_the_address(ask, approver, his, monkeypatch
     assert payees(his, "/approvals/history") == ["小明", "ann"]
     assert payees(his, "/approvals/history", state="rejected") == ["ann"]
     assert payees(his, "/approvals/history", q="小明 agent") == ["小明"]
+
+
+def test_a_rule_lets_go_when_time_alone_moves_its_sum(ask, approver, his, monkeypatch):
+    monkeypatch.setattr(board, "FRESH_SECONDS", 0)
+    earlier = approver.wait_for(approver.approve(ask(to="ann", amount="9")), "succeeded")
+    over = {"field": "amount", "op": ">", "value": "15", "sum_over": timedelta(days=1)}
+    Rule.objects.create(name="Split payments", scope="pay", **over)
+    ask(to="ann", amount="8")
+    assert "Split payments" in his.get("/approvals").text
+    Call.objects.filter(pk=earlier["id"]).update(finished_at=F("finished_at") - timedelta(days=2))
+    assert "Split payments" not in his.get("/approvals").text
 
 
 def test_more_requests_take_no_more_queries_even_with_nothing_remembered(ask, person):
