@@ -78,7 +78,7 @@ def _read() -> Conf:
         for variable in [f"AGENTWEB_{name.upper()}"]
     }
     try:
-        return Conf(**{name: value for name, value in given.items() if value != ""})
+        return Conf.model_validate({name: value for name, value in given.items() if value != ""})
     except ValidationError as error:
         first = error.errors()[0]
         variable = f"AGENTWEB_{str(first['loc'][0]).upper()}"

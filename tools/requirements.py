@@ -8,7 +8,7 @@ from django.core.exceptions import ImproperlyConfigured
 
 def require_extra(module: str, *, package: str, extra: str) -> None:
     if find_spec(package) is None:
-        raise ImproperlyConfigured(f"{module} needs an extra: pip install 'agentweb[{extra}]'")
+        raise ImproperlyConfigured(f"{module} needs an extra: pip install '.[{extra}]'")
 
 
 def require_variable(module: str, variable: str, *, holding: str) -> str:

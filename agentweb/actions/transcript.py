@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from django.db.models import Q
-
 from agentweb.actions import results
 from agentweb.actions.change import Effects, Job
 from agentweb.models import Call, Conversation, Message, State
@@ -15,7 +13,7 @@ SILENT = (State.EXPIRED, State.WITHDRAWN)
 
 _untold = Prepared(
     lambda: Call.objects.filter(
-        ~Q(told=True), conversation=Slot("conversation", Conversation._meta.pk)
+        told=False, conversation=Slot("conversation", Conversation._meta.pk)
     ).order_by("position")
 )
 

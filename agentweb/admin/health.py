@@ -76,10 +76,9 @@ def _routing_notice() -> str:
     if ranking.embedder() is None:
         return _(
             "Routing ranks tools by their words alone (BM25), without embeddings. To add them,"
-            " install agentweb[embeddings] or set AGENTWEB_EMBEDDINGS."
+            " install the embeddings extra or set AGENTWEB_EMBEDDINGS."
         )
-    # Only an index that turns have built: building one here could wait for a download.
-    if ranking._built and (cause := ranking._built.index.embedding_error):
+    if cause := ranking.embedding_error():
         text = _("Embeddings are failing, so routing goes on by words alone (BM25): %(cause)s")
         return text % {"cause": cause}
     return ""

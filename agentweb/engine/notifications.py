@@ -42,7 +42,7 @@ class NotDelivered(Exception):
 def watch() -> None:
     if conf.notify_urls and not find_spec("apprise"):
         raise ImproperlyConfigured(
-            "AGENTWEB_NOTIFY_URLS needs an extra: pip install 'agentweb[notifications]'"
+            "AGENTWEB_NOTIFY_URLS needs an extra: pip install '.[notifications]'"
         )
     for number, url in enumerate(conf.notify_urls, start=1):
         if not _is_accepted(url):

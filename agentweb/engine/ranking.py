@@ -45,6 +45,11 @@ def index_of(catalogue: Catalogue) -> Index:
         return _built.index
 
 
+def embedding_error() -> str:
+    """Of the index that turns have built. Building one could wait for a download."""
+    return _built.index.embedding_error if _built else ""
+
+
 def relearn() -> None:
     """Take in recent use, while turns go on with the index that they have."""
     if (known := _built) and time.monotonic() - known.at > RELEARN_SECONDS:

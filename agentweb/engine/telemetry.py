@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from opentelemetry.trace import Span
 
 PROVIDERS = {"openai-chat": "openai"}
-NEEDS_EXTRA = "needs an extra: pip install 'agentweb[telemetry]'"
+NEEDS_EXTRA = "needs an extra: pip install '.[telemetry]'"
 
 
 def export_if_configured() -> None:

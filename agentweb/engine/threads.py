@@ -34,7 +34,8 @@ def in_database(function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> 
     future: asyncio.Future[R] = loop.create_future()
 
     def run() -> None:
-        _handed.set(callbacks := [])
+        callbacks: list[Callable[[], None]] = []
+        _handed.set(callbacks)
         try:
             answer = partial(future.set_result, _tidily(lambda: function(*args, **kwargs)))
         except Exception as error:

@@ -52,6 +52,51 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="MetricTotals",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("audit_number", models.BigIntegerField(default=0)),
+                ("steps_until", models.DateTimeField(null=True)),
+                ("counts", models.JSONField(default=list)),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
+            name="SearchBlock",
+            fields=[
+                ("number", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("earliest", models.DateTimeField()),
+                ("latest", models.DateTimeField()),
+                ("erased", models.PositiveIntegerField()),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
+            name="TallyMark",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("last_entry", models.BigIntegerField(default=0)),
+                ("last_step_at", models.DateTimeField(null=True)),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
             name="ToolEntry",
             fields=[
                 (
@@ -201,6 +246,9 @@ class Migration(migrations.Migration):
                     models.Index(fields=["subject", "number"], name="audit_by_subject"),
                     models.Index(fields=["tool", "number"], name="audit_by_tool"),
                     models.Index(fields=["outcome", "number"], name="audit_by_outcome"),
+                    models.Index(
+                        condition=models.Q(("payload", "")), fields=["number"], name="audit_erased"
+                    ),
                 ],
             },
         ),
@@ -441,6 +489,30 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Identity",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("issuer", models.CharField(max_length=255)),
+                ("subject", models.CharField(max_length=255)),
+                (
+                    "user",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="agentweb_identity",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
             name="Message",
             fields=[
                 ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
@@ -494,6 +566,56 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="messages",
                         to="agentweb.conversation",
+                    ),
+                ),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
+            name="Notification",
+            fields=[
+                ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
+                ("revision", models.PositiveIntegerField()),
+                (
+                    "event",
+                    models.CharField(
+                        choices=[
+                            ("opened", "Opened"),
+                            ("revised", "Revised"),
+                            ("edited", "Edited"),
+                            ("escalated", "Escalated"),
+                            ("unknown", "Unknown"),
+                            ("contradicted", "Contradicted"),
+                            ("approved", "Approved"),
+                            ("rejected", "Rejected"),
+                            ("expired", "Expired"),
+                            ("failed", "Failed"),
+                            ("settled", "Settled"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                ("channel", models.CharField(blank=True, max_length=64)),
+                ("attempts", models.PositiveSmallIntegerField(default=0)),
+                ("not_before", models.DateTimeField()),
+                ("hand_back_at", models.DateTimeField(db_index=True)),
+                (
+                    "call",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="agentweb.call",
+                    ),
+                ),
+                (
+                    "recipient",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
                     ),
                 ),
             ],
@@ -661,6 +783,25 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="SearchTerm",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("term", models.CharField(max_length=310)),
+                ("block", models.BigIntegerField(db_index=True)),
+                ("first", models.PositiveSmallIntegerField()),
+                ("bits", models.BinaryField()),
+            ],
+            options={
+                "default_permissions": (),
+                "indexes": [models.Index(fields=["term", "block"], name="blocks_by_term")],
+            },
+        ),
+        migrations.CreateModel(
             name="Step",
             fields=[
                 ("id", models.UUIDField(primary_key=True, serialize=False)),
@@ -719,6 +860,31 @@ class Migration(migrations.Migration):
                 "verbose_name": "step",
                 "verbose_name_plural": "steps",
                 "default_permissions": ("view", "change"),
+            },
+        ),
+        migrations.CreateModel(
+            name="Tally",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("subject", models.CharField(max_length=320)),
+                ("period", models.CharField(max_length=10)),
+                ("name", models.CharField(max_length=300)),
+                ("counts", models.JSONField()),
+            ],
+            options={
+                "verbose_name": "usage",
+                "verbose_name_plural": "usage",
+                "default_permissions": ("view",),
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("subject", "period", "name"), name="one_tally_each"
+                    )
+                ],
             },
         ),
         migrations.CreateModel(
@@ -857,6 +1023,12 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="call",
+            index=models.Index(
+                condition=models.Q(("told", False)), fields=["conversation"], name="untold_calls"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="call",
             index=models.Index(fields=["requester", "created_at"], name="calls_by_requester"),
         ),
         migrations.AddIndex(
@@ -875,7 +1047,7 @@ class Migration(migrations.Migration):
             model_name="call",
             index=models.Index(
                 condition=models.Q(("preview__isnull", False)),
-                fields=["resource", "created_at"],
+                fields=["resource", "finished_at"],
                 name="requests_by_resource",
             ),
         ),
@@ -927,6 +1099,12 @@ class Migration(migrations.Migration):
             model_name="grant",
             constraint=models.UniqueConstraint(
                 fields=("group", "scope", "can"), name="one_group_grant"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="identity",
+            constraint=models.UniqueConstraint(
+                fields=("issuer", "subject"), name="one_user_per_identity"
             ),
         ),
         migrations.AddIndex(

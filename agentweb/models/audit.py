@@ -39,8 +39,11 @@ class AuditEntry(models.Model):
         verbose_name_plural = _("audit history")
         default_permissions = ("view",)
         indexes = [
-            models.Index(fields=[field, "number"], name=f"audit_by_{field}")
-            for field in ("actor", "subject", "tool", "outcome")
+            *(
+                models.Index(fields=[field, "number"], name=f"audit_by_{field}")
+                for field in ("actor", "subject", "tool", "outcome")
+            ),
+            models.Index(fields=["number"], condition=models.Q(payload=""), name="audit_erased"),
         ]
 
     def __str__(self) -> str:

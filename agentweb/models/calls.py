@@ -96,13 +96,14 @@ class Call(models.Model):
         default_permissions = ()
         indexes = [
             models.Index(fields=["conversation", "version"], name="calls_by_conversation"),
+            models.Index(fields=["conversation"], condition=Q(told=False), name="untold_calls"),
             models.Index(fields=["requester", "created_at"], name="calls_by_requester"),
             models.Index(fields=["state", "created_at"], name="calls_by_state"),
             models.Index(
                 fields=["created_at"], condition=Q(preview__isnull=False), name="requests_by_time"
             ),
             models.Index(
-                fields=["resource", "created_at"],
+                fields=["resource", "finished_at"],
                 condition=Q(preview__isnull=False),
                 name="requests_by_resource",
             ),

@@ -87,7 +87,7 @@ def _single_sign_on() -> dict[str, Any]:
         raise ImproperlyConfigured("AGENTWEB_OIDC_ISSUER needs AGENTWEB_OIDC_CLIENT_ID too")
     if not all(map(find_spec, ("allauth", "jwt", "requests", "oauthlib"))):
         raise ImproperlyConfigured(
-            "AGENTWEB_OIDC_ISSUER needs an extra: pip install 'agentweb[sso]'"
+            "AGENTWEB_OIDC_ISSUER needs an extra: pip install '.[sso]'"
         )
     scopes = _variable("SCOPES").replace(",", " ").split() or ["profile", "email"]
     provider = {

@@ -41,7 +41,7 @@ PATHS = {
     "Search of conversations": "/conversations?search=lamp",
     "Her tools": "/tools",
     "Inbox": "/approvals",
-    "Inbox, searched": "/approvals?search=lamp",
+    "Inbox, searched": "/approvals?q=lamp",
     "Inbox history": "/approvals/history",
     "One request": "/requests/{call}",
     "API: pending calls": "/api/tool-calls?state=pending",

@@ -400,5 +400,5 @@ def test_a_missing_extra_is_named(configure, monkeypatch):
     configure(notify_urls=["json://127.0.0.1/"])
     monkeypatch.setitem(sys.modules, "apprise", None)
 
-    with pytest.raises(ImproperlyConfigured, match=r"agentweb\[notifications\]"):
+    with pytest.raises(ImproperlyConfigured, match=r"\.\[notifications\]"):
         notifications.watch()

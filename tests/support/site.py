@@ -186,13 +186,13 @@ class Site:
         assert done.returncode == 1 and len(done.stderr.splitlines()) == 1, done.stderr
         return done.stderr
 
-    def python(self, source, *arguments, env=None):
+    def python(self, source, *arguments, env=None, seconds=180):
         """Run code with Django set up on the site's database, and return what it printed."""
         env = {"DJANGO_SETTINGS_MODULE": self.settings, **(env or {})}
         source = f"import django; django.setup()\n{source}"
-        return self.run(sys.executable, "-c", source, *arguments, env=env).stdout
+        return self.run(sys.executable, "-c", source, *arguments, env=env, seconds=seconds).stdout
 
-    def run(self, *arguments, env=None, input="", check=True):
+    def run(self, *arguments, env=None, input="", check=True, seconds=180):
         done = subprocess.run(
             list(map(str, arguments)),
             env=self.environment(env),
@@ -200,7 +200,7 @@ class Site:
             input=input,
             capture_output=True,
             text=True,
-            timeout=180,
+            timeout=seconds,
         )
         assert not (check and done.returncode), done.stdout + done.stderr
         return done

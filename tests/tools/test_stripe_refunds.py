@@ -152,5 +152,5 @@ def test_start_up_names_what_is_missing(load, monkeypatch):
     with pytest.raises(ImproperlyConfigured, match="needs STRIPE_API_KEY"):
         load("tools.stripe_refunds", STRIPE_API_KEY="")
     monkeypatch.setitem(sys.modules, "stripe", None)
-    with pytest.raises(ImproperlyConfigured, match=r"agentweb\[stripe\]"):
+    with pytest.raises(ImproperlyConfigured, match=r"\.\[stripe\]"):
         load("tools.stripe_refunds")

@@ -65,5 +65,5 @@ def test_start_up_names_the_variable_and_quotes_no_url(load, destinations, caplo
 
 def test_start_up_names_the_missing_extra(load, monkeypatch):
     monkeypatch.setitem(sys.modules, "apprise", None)
-    with pytest.raises(ImproperlyConfigured, match=r"agentweb\[notifications\]"):
+    with pytest.raises(ImproperlyConfigured, match=r"\.\[notifications\]"):
         load("tools.team_message")

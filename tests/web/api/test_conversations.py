@@ -64,8 +64,8 @@ def test_only_a_valid_token_signs_in(server, agent):
         ("[]", 422, "body"),
         ("[" * 100_000, 422, "JSON"),
         (b"\xff\xfe", 422, "JSON"),
-        ('{"text": "%s"}' % ("x" * 100_001), 413, "100,000"),  # noqa: UP031
-        ('{"text": "%s"}' % ("x" * 4_000_000), 413, ""),  # noqa: UP031
+        ('{"text": "%s"}' % ("x" * 100_001), 413, "100,000"),
+        ('{"text": "%s"}' % ("x" * 4_000_000), 413, ""),
     ],
     ids=lambda value: str(value)[:20],
 )
