@@ -24,8 +24,9 @@ def revealed(value: Any) -> SafeString:
 
 
 def brief(arguments: dict[str, Any]) -> str:
-    """Enough to tell one read from another."""
-    given = (str(value)[:BRIEF] for value in arguments.values() if value not in ("", None))
+    """Enough to tell one read from another. Sorted, since PostgreSQL keeps no order."""
+    values = (arguments[name] for name in sorted(arguments))
+    given = (str(value)[:BRIEF] for value in values if value not in ("", None))
     return ", ".join(given)[:BRIEF]
 
 

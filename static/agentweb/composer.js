@@ -5,6 +5,8 @@
   const limits = JSON.parse(byId("limits").textContent);
   const key = () => `agentweb.draft.${document.body.dataset.user}.${chat.dataset.id}`;
   const draft = JSON.parse(sessionStorage.getItem(key())) ?? { text: "", files: [], outbox: [] };
+  // The server closes a socket that sends more, and the outbox would send it again for ever.
+  const LARGEST_FRAME = 1_000_000;
   const uploading = new Set();
   let starting;
 
@@ -29,11 +31,11 @@
   }
 
   function save() {
-    draft.text = text.value;
-    sessionStorage.setItem(key(), JSON.stringify(draft));
     byId("send").disabled = uploading.size > 0 || !(text.value.trim() || draft.files.length);
     text.style.height = "auto";
     text.style.height = `${text.scrollHeight}px`;
+    draft.text = text.value;
+    sessionStorage.setItem(key(), JSON.stringify(draft));
   }
 
   function show() {
@@ -69,6 +71,7 @@
     if (text.value.length > limits.message_characters && [...text.value].length > limits.message_characters) {
       return shell.toast(shell.word("tooLong", { limit: limits.message_characters }));
     }
+    if (new Blob([JSON.stringify(text.value)]).size > LARGEST_FRAME) return shell.toast(shell.word("tooBig"));
     const client_id = crypto.getRandomValues(new Uint32Array(4)).join("-");
     const message = { text: text.value, files: draft.files.splice(0), client_id };
     draft.outbox.push(message);
@@ -119,7 +122,10 @@
     text.focus();
   });
   // Spreadsheets copy a picture of the cells along with their text.
-  text.addEventListener("paste", (event) => event.clipboardData.types.includes("text/html") && event.clipboardData.getData("text/plain") || attachFrom(event, event.clipboardData));
+  text.addEventListener("paste", (event) => {
+    const isRichText = ["text/html", "text/plain"].every((type) => event.clipboardData.getData(type));
+    if (!isRichText) attachFrom(event, event.clipboardData);
+  });
   chat.addEventListener("dragover", (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
   chat.addEventListener("drop", (event) => attachFrom(event, event.dataTransfer));
 

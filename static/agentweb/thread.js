@@ -51,10 +51,13 @@ const thread = (() => {
   }
 
   // The title, the menu and the list of conversations come from a fresh load.
+  let refreshes = 0;
   async function refreshSurroundings() {
+    const number = ++refreshes;
     const response = await fetch(location.href).catch(() => null);
     if (!response?.ok || response.redirected) return;
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
+    if (number !== refreshes) return;
     const ids = byId("search").value ? ["chat-head"] : ["chat-head", "conversations"];
     parts.patch(ids.map((id) => page.getElementById(id).outerHTML).join(""));
     shell.showTitle(page.title);
@@ -64,13 +67,13 @@ const thread = (() => {
   on("changing", (frame) => {
     if (frame.stream) stream(frame.stream);
     if (!frame.conversation) return;
-    const { status, retry, title, archived } = frame.conversation;
+    const { status, retry, title, archived, assistant } = frame.conversation;
     if (status !== chat.dataset.status) shell.announce(shell.word(status));
     chat.dataset.status = status;
     log.ariaBusy = status === "working";
     byId("retry").hidden = !retry;
     const head = byId("chat-head").dataset;
-    if (title !== head.title || archived !== "archived" in head) refreshSurroundings();
+    if (title !== head.title || assistant !== head.assistant || archived !== ("archived" in head)) refreshSurroundings();
   });
 
   const duration = (ms) => {

@@ -5,11 +5,8 @@ import re
 import subprocess
 import sys
 from contextlib import contextmanager
-from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
-
-from PIL import Image
 
 from tests.support.browser import launched_chromium, say, sign_in, wait_until_live
 
@@ -35,7 +32,7 @@ def running_demo():
 
 def signed_in(browser, demo, name, **options):
     address, password = demo
-    options = {"viewport": {"width": 1180, "height": 880}, "reduced_motion": "reduce", **options}
+    options = {"viewport": {"width": 1180, "height": 680}, "reduced_motion": "reduce", **options}
     page = browser.new_context(base_url=address, **options).new_page()
     page.goto("/")
     sign_in(page, name, password)
@@ -50,16 +47,13 @@ def ask(page, text, *, until):
 
 def save(page, name):
     page.mouse.move(0, 0)
-    picture = Image.open(BytesIO(page.screenshot())).convert("RGB")
-    picture.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(
-        IMAGES / f"{name}.png", optimize=True
-    )
+    page.screenshot(path=IMAGES / f"{name}.png")
     print(IMAGES / f"{name}.png")
 
 
 def main():
     with running_demo() as demo, launched_chromium() as browser:
-        agent = signed_in(browser, demo, "agent")
+        agent = signed_in(browser, demo, "agent", viewport={"width": 1180, "height": 1120})
         ask(agent, "Refund $600 on order 12347", until="waiting")
         agent.goto("/")
         where = "Where is order 12345, is the item in stock and when will it arrive?"

@@ -64,15 +64,15 @@ def test_updates_move_no_button_take_no_focus_and_wipe_no_reason(
     assert_equals_fresh_load(page)
 
 
-def test_a_double_click_decides_one_request(window, ask, approver):
-    first, second = ask(), ask()
-    page = window(approver, "/approvals")
-    button = card_of(page, first).get_by_role("button", name="Approve")
-    button.click()
-    expect(card_of(page, first)).to_contain_text("Succeeded")
+def test_the_second_half_of_a_double_click_decides_nothing(window, ask, approver):
+    uncovered, meant = ask(), ask()
+    page, posted = window(approver, "/approvals"), []
+    page.on("request", lambda request: request.method == "POST" and posted.append(request.url))
+    card_of(page, uncovered).get_by_role("button", name="Approve").hover()
     page.mouse.down(click_count=2), page.mouse.up(click_count=2)
-    assert_equals_fresh_load(page)
-    assert approver.call(second)["state"] == "pending"
+    card_of(page, meant).get_by_role("button", name="Approve").click()
+    expect(card_of(page, meant)).to_contain_text("Succeeded")
+    assert len(posted) == 1
 
 
 def test_an_edit_is_checked_accepted_and_acknowledged(window, ask, person, agent, approver, paid):

@@ -11,6 +11,7 @@ from django.utils.safestring import SafeString
 
 from agentweb.models import Call, Revision, State, Vote
 from agentweb.models.calls import WAITING
+from agentweb.policy.catalogue import Listing, current_catalogue
 from agentweb.policy.standing import Standing, equal_requests, standings_of
 from agentweb.web.drawing import Viewer, draw, state_labels
 
@@ -37,6 +38,7 @@ class Card:
     votes: Sequence[Vote]
     revisions: Sequence[Revision]
     equal: Sequence[Call]
+    listing: Listing | None
     _drawn: dict[Any, SafeString] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -66,6 +68,13 @@ class Card:
         call, preview = self.call, self.call.preview or {}
         values = [value for _, value in (*call.arguments.items(), *preview["details"])]
         return " ".join(map(str, [call, call.tool, self.requester_name, *values])).casefold()
+
+    @property
+    def arguments(self) -> list[tuple[str, Any]]:
+        """In the tool's order, which PostgreSQL does not keep."""
+        declared = self.listing.tool.parameters.get("properties", {}) if self.listing else {}
+        given = self.call.arguments
+        return [(name, given[name]) for name in {**declared, **given} if name in given]
 
     @property
     def lapsed_voters(self) -> list[Any]:
@@ -139,9 +148,17 @@ def cards_of(requests: QuerySet[Call]) -> list[Card]:
     revised = [call.id for call in calls if call.revision > 1]
     for revision in Revision.objects.filter(call__pk__in=revised).select_related("author"):
         revisions[revision.call_id].append(revision)
+    listings = current_catalogue().listings
     return [
-        Card(c, standings[c.id], votes[c.id, c.revision], revisions[c.id], equal[c.id])
-        for c in calls
+        Card(
+            call,
+            standings[call.id],
+            votes[call.id, call.revision],
+            revisions[call.id],
+            equal[call.id],
+            listings.get(call.tool),
+        )
+        for call in calls
     ]
 
 

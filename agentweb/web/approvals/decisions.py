@@ -27,9 +27,14 @@ Decision = Callable[[Any, Call, int], object]
 PLACES: dict[str, Place] = {"chat": "chat", "inbox": "inbox"}
 
 
-def _approve(request: Any, call: Call, revision: int) -> None:
-    if revision > 1 and f"{call.pk}:{revision}" not in request.POST.getlist("acknowledged"):
+def _require_acknowledgement(request: Any, call: Call, revision: int) -> None:
+    if f"{call.pk}:{revision}" not in request.POST.getlist("acknowledged"):
         raise Invalid(_("This request has changed. Confirm that you have read what changed."))
+
+
+def _approve(request: Any, call: Call, revision: int) -> None:
+    if revision > 1:
+        _require_acknowledgement(request, call, revision)
     votes.approve_request(call, revision=revision, actor=request.user)
 
 
@@ -39,6 +44,9 @@ def _reject(request: Any, call: Call, revision: int) -> None:
 
 
 def _accept(request: Any, call: Call, revision: int) -> None:
+    # A later edit may have replaced the one that the requester was reading.
+    if revision > 2:
+        _require_acknowledgement(request, call, revision)
     votes.accept_edit(call, revision=revision, actor=request.user)
 
 

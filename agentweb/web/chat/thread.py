@@ -96,6 +96,7 @@ def status_of(conversation: Conversation) -> dict[str, Any]:
         "retry": conversation.can_retry,
         "title": conversation.title,
         "archived": conversation.archived,
+        "assistant": str(conversation.assistant_id or ""),
     }
 
 

@@ -38,6 +38,14 @@ def test_a_new_revision_is_approved_only_with_its_change_acknowledged(ask, agent
     assert paid == [("ann", "900", "")]
 
 
+def test_an_edit_that_replaced_another_is_accepted_only_once_read(ask, approver, hers, paid):
+    call = approver.edit(approver.edit(ask(to="ann"), amount="5"), amount="900")
+    assert decide(hers, "accept", call).status_code == 422
+    decide(hers, "accept", call, acknowledged=f"{call['id']}:3")
+    approver.wait_for(call, "succeeded")
+    assert paid == [("ann", "900", "")]
+
+
 def test_several_are_each_decided_on_the_revision_that_was_shown(ask, agent, his, paid):
     same, changed = ask(to="ann"), ask(to="bob")
     agent.edit(changed, amount="900")

@@ -43,7 +43,8 @@ def test_a_card_says_what_each_rule_needs_and_who_can_give_it(ask, person, group
 
 def test_every_argument_is_shown_whole_with_hidden_characters_marked(ask, his):
     memo = "word " * 2000 + "last\u202e"
-    assert "word lastU+202E" in shown(his, ask(memo=memo))
+    page = shown(his, ask(to="ann", memo=memo))
+    assert "To ann Amount 10 Memo word" in page and "word lastU+202E" in page
 
 
 def test_an_equal_request_from_another_conversation_is_flagged(ask, his):
