@@ -111,7 +111,7 @@ class LocalEmbedder(Embedder):
 
     @cached_property
     def _session(self) -> Any:
-        import onnxruntime  # type: ignore[import-untyped]
+        import onnxruntime
 
         options = onnxruntime.SessionOptions()
         # Texts are short: more threads would only spin, and take the server's cores.

@@ -12,7 +12,9 @@ MOST_CHARACTERS = 500
 MOST_CLAUSE_CHARACTERS = 160
 EXAMPLE_WEIGHT = 0.3
 MOST_EXAMPLES_WEIGHT = 3.0
-PRIOR_TOOLS = 5  # a few tools' examples say little about messages in general
+USUAL_SHARE = 0.7
+CENTRE_SHARE = 0.5
+PRIOR_TOOLS = 5  # a few tools say little about tools or messages in general
 LEAST_TRUST = 0.15  # an English model still makes a little of other scripts
 
 
@@ -34,6 +36,16 @@ def _unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
 
 
+def _evened(vectors: np.ndarray) -> np.ndarray:
+    """Lengthens the vectors near the catalogue's centre, and shortens those far from it.
+
+    A broadly described tool is close to none of its many uses, so narrow ones would outrank it.
+    """
+    centre = CENTRE_SHARE * vectors.sum(axis=0) / (len(vectors) + PRIOR_TOOLS)
+    distances = np.linalg.norm(vectors - centre, axis=1, keepdims=True).clip(1e-9)
+    return vectors * (distances.mean() / distances)
+
+
 class Semantic:
     def __init__(
         self,
@@ -50,12 +62,11 @@ class Semantic:
         counts = np.array([[len(texts)] for texts in examples], np.float32)
         # Bounded, so that a much used tool still answers to its description.
         weights = (EXAMPLE_WEIGHT * counts).clip(max=MOST_EXAMPLES_WEIGHT)
-        self._vectors = _unit(described + weights * typical)
-
         # Examples bring a tool nearer to all messages, which would crowd out tools that have
-        # none yet. So each gives back half of what it gained on the other tools' examples.
-        others = (typical.sum(axis=0) - typical) / (np.count_nonzero(counts) + PRIOR_TOOLS)
-        self._head_start = ((self._vectors - _unit(described)) * others).sum(axis=1) / 2
+        # few. So the usual message is taken from tools with many, and lent to the others.
+        usual = typical.sum(axis=0) / (int(np.count_nonzero(counts)) + PRIOR_TOOLS)
+        lent = USUAL_SHARE * (weights.mean() - weights) * usual
+        self._vectors = _evened(_unit(described + weights * typical + lent))
 
     def _sums(self, weighted_texts: Sequence[Sequence[tuple[str, float]]]) -> np.ndarray:
         """For each tool, the weighted sum of its texts' vectors."""
@@ -82,8 +93,7 @@ class Semantic:
             texts += (clip(clause, MOST_CLAUSE_CHARACTERS) for clause in clauses)
         # Unlike `@`, einsum wakes no BLAS threads, which cost more than so small a product.
         cosines = np.einsum("qd,td->qt", self._embedder.embed(texts), self._vectors)
-        scores = trust * (cosines - self._head_start)
-        return np.broadcast_to(scores, (1 + len(clauses), len(self._vectors)))
+        return np.broadcast_to(trust * cosines, (1 + len(clauses), len(self._vectors)))
 
     def similarities(self, texts: Sequence[str]) -> Iterator[np.ndarray]:
         """For each text, its cosine with every text; zero for those the model cannot read."""

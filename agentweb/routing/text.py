@@ -55,7 +55,7 @@ def words(text: str) -> list[str]:
 def stem(word: str) -> str:
     if not word.isascii():
         return word
-    import Stemmer  # type: ignore[import-not-found]
+    import Stemmer
 
     # A stemmer is cheap to make, and must not be shared between threads.
     return Stemmer.Stemmer("english", 0).stemWord(word)

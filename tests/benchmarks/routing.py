@@ -122,6 +122,7 @@ def main():
         for case in read_labelled(file):
             for name in case.tools:
                 past.setdefault(name, []).append(case.query)
+    half = {name: past[name] for name in sorted(past)[::2]}
     every_tool = list({tool.name: tool for tools, _ in sets.values() for tool in tools}.values())
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -133,8 +134,9 @@ def main():
                 for label, method in methods.items():
                     print_recall(label, tools, cases, embedder=method)
                     if all(tool.name in past for tool in tools):
-                        label += ", past queries"
-                        print_recall(label, tools, cases, embedder=method, past_queries=past)
+                        for suffix, queries in [("past queries", past), ("past for half", half)]:
+                            options = {"embedder": method, "past_queries": queries}
+                            print_recall(f"{label}, {suffix}", tools, cases, **options)
                 print_tokens(tools, cases, embedder)
             if arguments.only != "recall":
                 thousand = list({tool.name: tool for tool in tools + every_tool}.values())[:1000]

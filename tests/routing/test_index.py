@@ -69,6 +69,22 @@ def test_past_queries_teach_meaning_too(shop, embedder):
     assert "get_order" in names(index.rank("cancel"))
 
 
+def test_what_all_past_queries_share_does_not_crowd_out_a_new_tool(embedder):
+    used = [ToolDocument(f"t{n}", "", "rain", {}) for n in range(10)]
+    new = ToolDocument("new", "", "refund or cancel", {})
+    past = {tool.name: ["email"] * 10 for tool in used}
+    index = Index([*used, new], past_queries=past, embedder=embedder)
+    assert index.rank("write about money")[0].name == "new"
+
+
+def test_a_broad_tool_is_not_outranked_by_an_outlier_that_is_a_little_nearer(embedder):
+    usual = [ToolDocument(f"t{n}", "", "email, rain", {}) for n in range(20)]
+    broad = ToolDocument("broad", "", "refund, email, rain", {})
+    outlier = ToolDocument("outlier", "", "refund, cancel", {})
+    index = Index([*usual, outlier, broad], embedder=embedder)
+    assert names(index.rank("money")) == ["broad", "outlier"]
+
+
 def test_threads_share_an_index(shop, local_model):
     index = Index(shop, embedder=local_model)
     texts = [f"{tool.description} Number {n}" for tool in shop for n in range(8)]
