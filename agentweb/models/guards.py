@@ -36,7 +36,8 @@ def install_guards(connection: Any) -> None:
         if connection.vendor == "postgresql":
             action = "EXECUTE FUNCTION agentweb_refuse()"
             cursor.execute(
-                "CREATE OR REPLACE FUNCTION agentweb_refuse() RETURNS trigger LANGUAGE plpgsql AS $$"
+                "CREATE OR REPLACE FUNCTION agentweb_refuse() RETURNS trigger"
+                " LANGUAGE plpgsql AS $$"
                 f" BEGIN RAISE integrity_constraint_violation USING MESSAGE = '{REFUSAL}'; END $$"
             )
         for name, event in _TRIGGERS[connection.vendor].items():

@@ -100,7 +100,7 @@ def count_entries(totals: Totals, entries: QuerySet[AuditEntry]) -> None:
     entries = entries.filter(kind__in=_COUNTED)
     timed = Call.objects.filter(pk__in=entries.filter(kind__in=_DECISIONS + _RUNS).values("call"))
     times = timed.values_list("pk", "created_at", "started_at", "finished_at")
-    calls = {pk: rest for pk, *rest in times}
+    calls: dict[Any, Any] = {pk: rest for pk, *rest in times}
     rows = entries.values_list("kind", "created_at", "tool", "actor", "subject", "call")
     for kind, time, tool, actor, requester, call in rows:
         counts = dict.fromkeys(_COUNTED[kind], 1)

@@ -77,7 +77,7 @@ class LocalEmbedder(Embedder):
 
     def _file(self, *candidates: str) -> Path:
         if not _has_extra():
-            raise ImportError("a local model needs `pip install 'agentweb[embeddings]'`")
+            raise ImportError("a local model needs `pip install '.[embeddings]'`")
         folder = Path(self.name).expanduser()
         if folder.is_dir():
             for candidate in candidates:

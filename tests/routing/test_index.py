@@ -131,7 +131,7 @@ from agentweb.routing import Index, ToolDocument, evaluate, lint, open_embedder
 assert not {"numpy", "openai", "django"} & sys.modules.keys()
 assert open_embedder("", "unused") is None
 index = Index([ToolDocument("refund", "", "", {})], embedder=open_embedder("a/b", "unused"))
-assert "agentweb[embeddings]" in index.embedding_error, index.embedding_error
+assert ".[embeddings]" in index.embedding_error, index.embedding_error
 assert index.rank("refunds")
 """
     subprocess.run([sys.executable, "-c", script], check=True)
