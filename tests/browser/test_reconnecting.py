@@ -95,7 +95,8 @@ def test_a_page_carries_on_after_its_server_is_killed_mid_answer(window, model):
         expect(page.locator(".prose").last).to_have_text("The whole answer")
         assert_equals_fresh_load(page)
         page.close()
-    page.problems[:] = [each for each in page.problems if "WebSocket connection" not in each]
+    while_down = re.compile("WebSocket connection|net::ERR_")
+    page.problems[:] = [each for each in page.problems if not while_down.search(each)]
 
 
 def test_a_chat_catches_up_after_lost_events_and_leaves_with_its_session(
