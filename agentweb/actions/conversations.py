@@ -173,7 +173,7 @@ def empty(effects: Effects, conversation: Conversation) -> None:
     effects.write()
     conversation.messages.all().delete()
     conversation.attachments.all().delete()
-    conversation.calls.filter(preview__isnull=True).delete()
+    conversation.calls.filter(revision=0).delete()
     details = {"conversation": conversation.pk}
     effects.record("conversation.deleted", details, subject=conversation.owner_id)
 

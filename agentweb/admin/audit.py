@@ -97,7 +97,7 @@ class AuditAdmin(ReadOnly):
             raise Http404
         titles = [event.title for event in events if event.title]
         starts = [event for event in events if event.entry.kind in STARTS]
-        cards = visible_calls(request.user).filter(pk=call_id, preview__isnull=False)
+        cards = visible_calls(request.user).filter(pk=call_id, revision__gt=0)
         return self.page(
             request,
             "timeline",

@@ -1038,15 +1038,21 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="call",
             index=models.Index(
-                condition=models.Q(("preview__isnull", False)),
-                fields=["created_at"],
+                condition=models.Q(("revision__gt", 0)),
+                fields=["created_at", "requester", "tool", "domain", "revision"],
                 name="requests_by_time",
             ),
         ),
         migrations.AddIndex(
             model_name="call",
             index=models.Index(
-                condition=models.Q(("preview__isnull", False)),
+                condition=models.Q(("contradicted", True)), fields=["id"], name="contradicted_calls"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="call",
+            index=models.Index(
+                condition=models.Q(("revision__gt", 0)),
                 fields=["resource", "finished_at"],
                 name="requests_by_resource",
             ),
@@ -1054,9 +1060,7 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="call",
             index=models.Index(
-                condition=models.Q(("preview__isnull", False)),
-                fields=["signature"],
-                name="equal_requests",
+                condition=models.Q(("revision__gt", 0)), fields=["signature"], name="equal_requests"
             ),
         ),
         migrations.AddConstraint(

@@ -100,16 +100,17 @@ class Call(models.Model):
             models.Index(fields=["requester", "created_at"], name="calls_by_requester"),
             models.Index(fields=["state", "created_at"], name="calls_by_state"),
             models.Index(
-                fields=["created_at"], condition=Q(preview__isnull=False), name="requests_by_time"
+                fields=["created_at", "requester", "tool", "domain", "revision"],
+                condition=Q(revision__gt=0),
+                name="requests_by_time",
             ),
+            models.Index(fields=["id"], condition=Q(contradicted=True), name="contradicted_calls"),
             models.Index(
                 fields=["resource", "finished_at"],
-                condition=Q(preview__isnull=False),
+                condition=Q(revision__gt=0),
                 name="requests_by_resource",
             ),
-            models.Index(
-                fields=["signature"], condition=Q(preview__isnull=False), name="equal_requests"
-            ),
+            models.Index(fields=["signature"], condition=Q(revision__gt=0), name="equal_requests"),
         ]
         constraints = [
             # An unknown write may still land, so it keeps its resource until it is settled.
@@ -139,7 +140,7 @@ class Call(models.Model):
     @staticmethod
     def requests() -> "models.QuerySet[Call]":
         """The writes that were put to approvers, filtered so that their indexes apply."""
-        return Call.objects.filter(preview__isnull=False)
+        return Call.objects.filter(revision__gt=0)
 
 
 class Revision(models.Model):

@@ -74,7 +74,7 @@ def approvable_requests(access: Access) -> QuerySet[Call]:
 
 
 def visible_calls(user: User) -> QuerySet[Call]:
-    requests = Q(preview__isnull=False) & _approvable(access_of(user.pk))
+    requests = Q(revision__gt=0) & _approvable(access_of(user.pk))
     return Call.objects.filter(Q(requester=user) | requests)
 
 

@@ -206,7 +206,7 @@ class _Sums:
         )
         # Money that may still move counts as moving now, however old its request.
         unsettled = related.filter(state__in=UNSETTLED, effect="write")
-        ended = related.filter(preview__isnull=False, finished_at__gte=self._now - longest)
+        ended = related.filter(revision__gt=0, finished_at__gte=self._now - longest)
         # As text: most requests are alone on their resource, and need no decoding.
         texts = [Cast(field, TextField()) for field in ("arguments", "preview")]
         # A union, so that each half has an index of its own.

@@ -8,7 +8,7 @@ from ninja import Query, Router
 from agentweb.actions import votes
 from agentweb.engine.edits import edit_request
 from agentweb.models import Call, State
-from agentweb.policy.access import visible_calls
+from agentweb.policy.access import access_of, approvable_requests, visible_calls
 from agentweb.web.api import schemas
 
 router = Router(tags=["Tool calls"])
@@ -31,9 +31,19 @@ def browse(
     offset: int = Query(0, ge=0, le=10**9),
 ) -> Any:
     """Your own calls and the requests that you may approve, newest first."""
-    calls = visible_calls(request.auth).filter(**{"state": state} if state else {})
-    page = calls.order_by("-created_at", "position")[offset : offset + limit]
-    return {"items": map(as_json, page), "count": calls.count()}
+    user, wanted = request.auth, {"state": state} if state else {}
+    # Asked apart, so that each has an index.
+    own = Call.objects.filter(requester=user, **wanted)
+    others = approvable_requests(access_of(user.pk)).filter(**wanted).exclude(requester=user)
+    order, end = ("-created_at", "position", "id"), offset + limit
+    keys = [
+        key
+        for calls in (own, others)
+        for key in calls.order_by(*order).values_list("created_at", "position", "id")[:end]
+    ]
+    keys.sort(key=lambda key: (-key[0].timestamp(), *key[1:]))
+    page = Call.objects.filter(pk__in=[pk for _, _, pk in keys[offset:end]]).order_by(*order)
+    return {"items": map(as_json, page), "count": own.count() + others.count()}
 
 
 @router.get("/{call_id}", response=CALL)

@@ -108,7 +108,7 @@ def _is_in_history(head: AuditHead) -> bool:
 def _load(head: AuditHead, listed_before: list[UUID]) -> Board:
     unsettled = Call.objects.filter(state__in=UNSETTLED, revision__gt=0)
     cards = {card.call.id: card for card in cards_of(unsettled)}
-    contradicted = Call.requests().filter(contradicted=True).values_list("pk", flat=True)
+    contradicted = Call.objects.filter(contradicted=True).values_list("pk", flat=True)
     ended = [pk for pk in (*listed_before, *contradicted) if pk not in cards]
     cards |= {card.call.id: card for card in cards_of(Call.objects.filter(pk__in=ended))}
     return Board(head, cards, time.monotonic() + FRESH_SECONDS)
