@@ -28,6 +28,9 @@ def check(address, password):
     assert any("/agentweb/" in file for file in files), "No page links to our static files."
     for file in files:
         load(urljoin(address, file))
+    browser.addheaders = [("Accept-Language", "zh-CN")]
+    assert "搜索申请" in load(f"{address}approvals"), "The pages are not in Chinese."
+    assert "下单日期" in load(f"{address}admin/shop/order/"), "The shop is not in Chinese."
     print(f"The installed demo served {len(pages)} pages and {len(files)} static files.")
 
 

@@ -4,7 +4,7 @@ import json
 import time
 from collections import defaultdict
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from asgiref.sync import async_to_sync
 from django.contrib import messages
@@ -24,6 +24,9 @@ from agentweb.engine.catalogue import sync_declared, sync_servers
 from agentweb.models import ToolEntry, User
 from agentweb.policy.catalogue import Catalogue, current_catalogue, mcp_servers
 from agentweb.toolkit.definition import digest
+
+if TYPE_CHECKING:
+    from agentweb.routing.lint import Finding
 
 TOOLS_A_PAGE, FINDINGS_A_PAGE = 10, 25
 # Which tools are unused changes without a new catalogue.
@@ -90,18 +93,18 @@ class AdmissionPages(Recorded):
 
 
 def lint_findings() -> dict[str, list[str]]:
-    """By tool or domain."""
-    return _findings(current_catalogue(), time.monotonic() // LINT_SECONDS)
+    """By tool or domain. They are worded outside the cache, which every language shares."""
+    found = defaultdict(list)
+    for finding in _findings(current_catalogue(), time.monotonic() // LINT_SECONDS):
+        found[finding.tool].append(_(finding.template) % finding.values)
+    return dict(found)
 
 
 @lru_cache(maxsize=1)
-def _findings(catalogue: Catalogue, moment: float) -> dict[str, list[str]]:
+def _findings(catalogue: Catalogue, moment: float) -> "list[Finding]":
     from agentweb.engine.lint import lint_catalogue
 
-    found = defaultdict(list)
-    for finding in lint_catalogue():
-        found[finding.tool].append(finding.message)
-    return dict(found)
+    return lint_catalogue()
 
 
 async def _sync(actor: User, *, keep: bool) -> list[str]:

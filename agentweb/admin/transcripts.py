@@ -4,6 +4,7 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
 from agentweb.admin.pages import Filters, PersonField, ReadOnly, page_of
 from agentweb.admin.text import visible
@@ -12,7 +13,11 @@ from agentweb.policy.masking import mask
 
 CONVERSATIONS_A_PAGE = 30
 Role = Message.Role
-SPEAKERS = {Role.USER: _("User"), Role.ASSISTANT: _("Assistant"), Role.NOTE: _("Note")}
+SPEAKERS = {
+    Role.USER: _("User"),
+    Role.ASSISTANT: _("Assistant"),
+    Role.NOTE: pgettext_lazy("in a transcript", "Note"),
+}
 
 
 def may_read_transcripts(request: Any) -> bool:

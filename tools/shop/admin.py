@@ -1,6 +1,8 @@
+from decimal import Decimal
 from typing import Any
 
 from django.contrib import admin
+from django.utils.translation import pgettext_lazy
 
 from .models import Customer, Email, Item, Order, Product, Refund, Shipment
 
@@ -47,6 +49,14 @@ class OrderAdmin(ReadOnly, admin.ModelAdmin):
 
     def get_queryset(self, request: Any) -> Any:
         return super().get_queryset(request).prefetch_related("items", "refunds")
+
+    @admin.display(description=pgettext_lazy("shop", "total"))
+    def total(self, order: Order) -> Decimal:
+        return order.total
+
+    @admin.display(description=pgettext_lazy("shop", "refunded"))
+    def refunded(self, order: Order) -> Decimal:
+        return order.refunded
 
 
 @admin.register(Refund)
