@@ -139,7 +139,15 @@ def test_a_passing_failure_is_retried_while_nothing_was_heard(provider, protocol
 
 def test_retries_wait_as_long_as_asked_and_then_give_up(provider, protocol, monkeypatch):
     waits, sleep = [], asyncio.sleep
-    monkeypatch.setattr(asyncio, "sleep", lambda seconds: (waits.append(seconds), sleep(0))[1])
+
+    def note_wait(seconds):
+        # Other tests' server may be running on its own thread.
+        if threading.current_thread() is not threading.main_thread():
+            return sleep(seconds)
+        waits.append(seconds)
+        return sleep(0)
+
+    monkeypatch.setattr(asyncio, "sleep", note_wait)
     provider.respond_with(lambda request: fails(429, retry_after=7))
     assert failure(protocol).kind == "rate_limit"
     assert [wait for wait in waits if wait] == [7, 7]
