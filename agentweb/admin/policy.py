@@ -145,7 +145,7 @@ class AssistantAdmin(admin.ModelAdmin):
 class TokenAdmin(admin.ModelAdmin):
     """Only its owner makes a token, and only she ever sees it. Deleting one revokes it."""
 
-    fields = list_display = ("name", "user", "created_at", "expires_at")
+    fields = list_display = ("name", "holder", "created_at", "expires_at")
     list_select_related = ("user",)
     list_per_page = 25
     ordering = ("-pk",)
@@ -153,6 +153,10 @@ class TokenAdmin(admin.ModelAdmin):
 
     def get_search_fields(self, request: HttpRequest) -> list[str]:
         return ["name", f"user__{get_user_model().USERNAME_FIELD}"]
+
+    @admin.display(description=_("user"), ordering="user")
+    def holder(self, token: ApiToken) -> str:
+        return str(token.user)
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
