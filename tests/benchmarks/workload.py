@@ -46,6 +46,24 @@ WORKLOADS = {
     "long-answer": Workload(words=500, turns=10),
     "longer-answer": Workload(words=5000, turns=10),
 }
+SECTION = """## A heading
+
+Some **bold** words, some `code`, and [a link](https://example.com) in an ordinary paragraph.
+
+- One item
+- Another item
+
+| Order | Total |
+|---|---|
+| 12345 | $129.00 |
+
+```python
+total = sum(line.price for line in order.lines)
+```
+
+"""
+# The answer to the message "paced": Markdown, at 500 tokens a second.
+PACED_ANSWER = SECTION * (20_000 // len(SECTION) + 1) + "The end."
 
 
 async def fetch(key: str, seconds: float) -> str:
@@ -89,6 +107,13 @@ def reply(workload, results):
     yield {**chunk({}), "choices": [], "usage": usage}
 
 
+def paced_reply():
+    for start in range(0, len(PACED_ANSWER), 4):
+        time.sleep(0.002)
+        yield chunk({"content": PACED_ANSWER[start : start + 4]})
+    yield chunk({}, "stop")
+
+
 class _Model(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -96,14 +121,18 @@ class _Model(BaseHTTPRequestHandler):
     def do_POST(self):
         messages = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["messages"]
         start = max(n for n, message in enumerate(messages) if message["role"] == "user")
-        workload = WORKLOADS[messages[start]["content"].split()[0]]
-        time.sleep(workload.delay)
+        name = messages[start]["content"]
+        results = [each["content"] for each in messages[start:] if each["role"] == "tool"]
+        if name == "paced":
+            events = paced_reply()
+        else:
+            time.sleep(WORKLOADS[name].delay)
+            events = reply(WORKLOADS[name], results)
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
-        results = [each["content"] for each in messages[start:] if each["role"] == "tool"]
-        for event in reply(workload, results):
+        for event in events:
             self.send(f"data: {json.dumps(event)}\n\n".encode())
         self.send(b"data: [DONE]\n\n")
         self.send(b"")
