@@ -164,7 +164,8 @@ def _admit(entry: ToolEntry, *, as_read: bool, actor: User | None) -> str:
 
 
 def _record_health(effects: Effects, server: str, error: str) -> None:
-    known, _created = McpServer.objects.get_or_create(name=server)
+    # Its row is the lock on its tools, for processes that sync together.
+    known, _created = McpServer.objects.select_for_update().get_or_create(name=server)
     if bool(known.error) != bool(error):
         effects.record("server.down" if error else "server.up", {"server": server, "error": error})
         effects.versions.add("catalogue_version")
