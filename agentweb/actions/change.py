@@ -62,6 +62,8 @@ class Effects:
         self.changed: dict[Any, Model] = {}
         # The counters of `AuditHead` to move.
         self.versions: set[str] = set()
+        # A conversation that the action will lock only after code that may lock the audit head.
+        self.locks_later: UUID | None = None
         self._locked: dict[UUID, Conversation] = {}
         self._unwritten: dict[Any, Model] = {}
 
@@ -82,6 +84,12 @@ class Effects:
         """Lock its conversation, and return the call as it is now."""
         self.lock(call.conversation_id)
         return self.current(Call.objects.get(pk=call.pk))
+
+    def lock_head(self) -> AuditHead:
+        if self.locks_later:
+            self.lock(self.locks_later)
+        [head] = _locked_head()
+        return head
 
     def current(self, row: M) -> M:
         """The row as this transaction has changed it, if it has."""
@@ -157,7 +165,7 @@ class Effects:
                 self.publish(group, "conversation.changed", version=conversation.version, rows=rows)
 
     def _extend_chain(self) -> None:
-        [head], key = _locked_head(), audit_key()
+        head, key = self.lock_head(), audit_key()
         for entry in self.entries:
             entry.number = head.number = head.number + 1
             entry.payload_digest = entry.digest_payload()

@@ -22,7 +22,6 @@ from agentweb.actions.change import Effects, change
 from agentweb.models import (
     ApiToken,
     Assistant,
-    AuditHead,
     Budget,
     Grant,
     PolicyRecord,
@@ -108,7 +107,7 @@ def audit_differences(
         if (model is None or issubclass(model, kind.model)) and _differences(kind, keys):
             with change(actor=current_actor()) as effects:
                 # Under the head's lock, so that two processes do not both record one change.
-                AuditHead.objects.select_for_update().get()
+                effects.lock_head()
                 actor, effects.actor = effects.actor, None if by_nobody else effects.actor
                 for key, before, after in _differences(kind, keys):
                     _record(effects, kind, key, before, after)

@@ -93,6 +93,8 @@ def start_write(call: Call, lease: UUID, fresh: Draft) -> Call | None:
 def run_atomically(call: Call, lease: UUID, run: Callable[[], Outcome]) -> None:
     """The tool's effect and its success record commit together, or neither does."""
     with change(actor=None) as effects:
+        # Not now: a tool that hangs must not keep its timeout from being recorded.
+        effects.locks_later = call.conversation_id
         outcome = run()
         _end(effects, _lock_held(effects, call, lease), outcome)
 

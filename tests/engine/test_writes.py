@@ -1,18 +1,21 @@
 """The three kinds of write, after an error, a timeout and a crash."""
 
+import re
 import time
 from datetime import timedelta
 
 import pytest
-from django.db import OperationalError
+from django.db import OperationalError, connection
+from django.test.utils import CaptureQueriesContext
 
-from agentweb import ToolError, tool
+from agentweb import ToolContext, ToolError, tool
 from agentweb.actions import upkeep, writes
 from agentweb.actions.calls import Outcome
 from agentweb.engine import leases
 from agentweb.engine.writes import execute_call
 from agentweb.models import Grant, State
 from tests.support.bank import KINDS, ask, backdate, crash, events, once, please, row, take_over
+from tests.support.model import calls, says
 from tests.support.people import until
 
 pytest_plugins = ["tests.support.bank"]
@@ -324,3 +327,19 @@ def test_a_stale_atomic_attempt_cannot_fail_the_current_one(bank, chat, approver
     bank.checking.open()
 
     assert (chat.states(), bank.paid) == (["succeeded"], [5])
+
+
+def test_an_atomic_tool_that_changes_policy_keeps_the_order_of_locks(model, chat, approver):
+    tables = []
+
+    @tool(domain="test", atomic=True)
+    def give_access(ctx: ToolContext) -> None:
+        with CaptureQueriesContext(connection) as queries:
+            Grant.objects.create(user=ctx.user, can="use", scope="domain:test")
+        tables.extend(re.findall(r'FROM "agentweb_(conversation|audithead)"', str(list(queries))))
+
+    model.script(calls("give_access"), says("Done."))
+    chat.send()
+    approver.wait_for(approver.approve(chat.only_request()), "succeeded")
+
+    assert tables[:2] == ["conversation", "audithead"]
