@@ -77,6 +77,7 @@ def open_calls(
             or _why_changed(draft, catalogue)
             or _why_repeat(effects, call)
         )
+        details: dict[str, Any]
         if refusal:
             call.state, call.result, call.finished_at = State.REFUSED, refusal, effects.now
             call.preview, call.resource = None, ""
@@ -85,7 +86,7 @@ def open_calls(
             call.state, call.revision = State.PENDING, 1
             effects.write(Call)
             call.expires_at = effects.now + rules.lifetime(standing_of(call).needs)
-            kind, details = "request.opened", {"preview": call.preview}  # type: ignore[dict-item]
+            kind, details = "request.opened", {"preview": call.preview}
         else:
             call.state, call.started_at = State.RUNNING, effects.now
             kind, details = "read.started", {"parent": str(call.parent)} if call.parent else {}
@@ -101,7 +102,10 @@ def end_read(effects: Effects, call: Call, outcome: Outcome) -> None:
     call.state, call.result, call.finished_at = outcome.state, outcome.text, outcome.finished_at
     call.lease = call.lease_expires_at = None
     effects.save(call)
-    effects.audit(f"read.{call.state}", call, result=audited_text(call, AUDITED_READ_CHARACTERS))
+    # A page of another call's result may hold that call's sensitive values.
+    is_page = call.tool == "read_more" and call.state == State.SUCCEEDED
+    result = "" if is_page else audited_text(call, AUDITED_READ_CHARACTERS)
+    effects.audit(f"read.{call.state}", call, result=result)
 
 
 def audited_text(call: Call, most: int) -> str:
@@ -122,20 +126,29 @@ def open_chained_read(
         )
         if call.state == State.RUNNING:
             call.lease, call.lease_expires_at = lease, effects.lease_end
+        else:
+            _forget_if_deleted(effects, call)
     return call
 
 
 def end_chained_read(call: Call, outcome: Outcome) -> None:
     with change(actor=None) as effects:
-        if not effects.lock(call.conversation_id).deleted:
-            call = effects.lock_call(call)
-            if call.state == State.RUNNING:
-                end_read(effects, call, outcome)
+        effects.lock(call.conversation_id)
+        if running := Call.objects.filter(pk=call.pk, state=State.RUNNING).first():
+            end_read(effects, running, outcome)
+        _forget_if_deleted(effects, call)
 
 
 def stored_text(text: str) -> str:
     most = conf.stored_result_characters
     return text if len(text) <= most else f"{text[:most]}\n[Cut: it had {len(text)} characters.]"
+
+
+def _forget_if_deleted(effects: Effects, read: Call) -> None:
+    """A write that was running when its conversation was deleted goes on, and may chain reads."""
+    if effects.lock(read.conversation_id).deleted:
+        effects.write()
+        Call.objects.filter(pk=read.pk).delete()
 
 
 def _why_changed(draft: Draft, catalogue: Catalogue) -> str:

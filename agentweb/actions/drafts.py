@@ -6,6 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from agentweb.models import Call
+from agentweb.policy.masking import Secrets
 from agentweb.toolkit.definition import Arguments, Tool, digest
 
 FRACTION = re.compile(r"-?\d+\.\d+")
@@ -22,10 +23,13 @@ class Draft:
     resource: str = ""
     # Why it must not run.
     refusal: str = ""
+    # The sensitive values of the tools that chained it, which they may have passed on.
+    inherited: Secrets = field(default_factory=dict)
 
     def apply_to(self, call: Call) -> None:
         call.tool, call.arguments = self.name, self.arguments
         call.signature = digest([self.name, self._comparable_arguments()])
+        call.sensitive.update({name: list(values) for name, values in self.inherited.items()})
         if not self.tool:
             return
         call.domain, call.effect = self.tool.domain, self.tool.effect

@@ -1,6 +1,5 @@
 """Asks a write's own code what approvers should see."""
 
-import asyncio
 from typing import Any
 
 from agentweb.actions.calls import Outcome
@@ -23,13 +22,9 @@ async def add_preview(draft: Draft, caller: Caller) -> None:
     outcome = _as_data(tool, Preview(title=tool.name.replace("_", " ").capitalize()))
     if tool.preview:
         context = caller.context(draft.id)
-        try:
-            async with asyncio.timeout(conf.read_seconds):
-                outcome = await invoking.invoke(
-                    tool, tool.preview, context, draft.arguments, _as_data
-                )
-        except TimeoutError:
-            outcome = invoking.timed_out(conf.read_seconds)
+        outcome = await invoking.invoke_within(
+            conf.read_seconds, tool, tool.preview, context, draft.arguments, _as_data
+        )
     if outcome.state != State.SUCCEEDED:
         draft.refusal = outcome.text or "The tool refused these arguments."
         return

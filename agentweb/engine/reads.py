@@ -77,12 +77,8 @@ async def run_read(tool: Tool, call: Call, caller: Caller) -> Outcome:
 
 async def _attempt(tool: Tool, call: Call, caller: Caller) -> Outcome:
     seconds, context = tool.timeout or conf.read_seconds, caller.context(call.pk)
-    try:
-        async with asyncio.timeout(seconds):
-            finish = invoking.read_result
-            return await invoking.invoke(tool, tool.run, context, call.arguments, finish)
-    except TimeoutError:
-        return invoking.timed_out(seconds)
+    finish = invoking.read_result
+    return await invoking.invoke_within(seconds, tool, tool.run, context, call.arguments, finish)
 
 
 def _retrying(tool: Tool) -> AsyncRetrying:
@@ -97,6 +93,7 @@ def _retrying(tool: Tool) -> AsyncRetrying:
 async def _run_chained(caller: Caller, parent: UUID, name: str, arguments: dict[str, Any]) -> Any:
     listing = (await in_background(current_catalogue)).listings.get(name)
     draft = Draft(uuid4(), name, tool=listing.tool if listing else None)
+    draft.inherited = invoking.sensitive_values.get() or {}
     if not draft.tool or draft.tool.effect != "read":
         draft.refusal = f"There is no read called {name}, and a tool may call only reads."
     check_arguments(draft, json.dumps(to_data(arguments)))

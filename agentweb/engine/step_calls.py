@@ -14,6 +14,7 @@ from agentweb.engine.reads import Caller, check_arguments, run_read
 from agentweb.engine.threads import in_database
 from agentweb.llm.transcript import Response, ToolCall
 from agentweb.models import Call, State
+from agentweb.toolkit.definition import Tool
 from agentweb.toolkit.values import storable
 
 # Calls that arrive, or end, this close together share one transaction.
@@ -32,7 +33,6 @@ class StepCalls:
         self._reads: dict[asyncio.Task[Outcome], Call] = {}
         self._ambiguous: set[UUID] = set()
         self._slots = asyncio.Semaphore(conf.concurrent_reads)
-        self._deadline: float | None = None
 
     def on_call(self, index: int, call: ToolCall) -> None:
         """Start a read without waiting for the rest of the response. A write always waits."""
@@ -61,7 +61,7 @@ class StepCalls:
         rows, following = await in_database(
             steps.record_response, self._step, response, drafts, offered
         )
-        self._run(rows)
+        self._run(rows, drafts)
         return following
 
     async def finish(self) -> Begun | None:
@@ -122,20 +122,20 @@ class StepCalls:
 
     async def _start(self, reads: list[Draft]) -> None:
         if reads:
-            self._run(await in_database(steps.start_reads, self._step, reads))
+            self._run(await in_database(steps.start_reads, self._step, reads), reads)
 
-    def _run(self, rows: list[Call]) -> None:
-        for call in rows:
+    def _run(self, rows: list[Call], drafts: list[Draft]) -> None:
+        # From now, so that the time a model takes to write later calls is not taken from them.
+        deadline = asyncio.get_running_loop().time() + conf.step_seconds
+        for call, draft in zip(rows, drafts, strict=True):
             self._rows[call.pk] = call
             if call.state == State.RUNNING:
-                self._reads[asyncio.create_task(self._read(call))] = call
+                assert draft.tool
+                self._reads[asyncio.create_task(self._read(draft.tool, call, deadline))] = call
 
-    async def _read(self, call: Call) -> Outcome:
-        tool = self._drafts[call.pk][1].tool
-        assert tool
-        self._deadline = self._deadline or asyncio.get_running_loop().time() + conf.step_seconds
+    async def _read(self, tool: Tool, call: Call, deadline: float) -> Outcome:
         try:
-            async with asyncio.timeout_at(self._deadline), self._slots:
+            async with asyncio.timeout_at(deadline), self._slots:
                 return await run_read(tool, call, self._caller)
         except TimeoutError:
             text = f"The step's reads timed out after {conf.step_seconds:g} seconds."

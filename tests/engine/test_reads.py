@@ -2,13 +2,20 @@ import asyncio
 import json
 import re
 import threading
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
+from uuid import UUID
+
+import pytest
 
 from agentweb import ToolContext, ToolError, tool
-from agentweb.models import AuditEntry, Grant
-from tests.support.model import calls, held, says, together
+from agentweb.actions.conversations import delete_conversation, stop_turn
+from agentweb.engine import leases
+from agentweb.models import AuditEntry, Call, Grant
+from agentweb.policy.masking import mask
+from tests.support.model import calls, calls_raw, held, says, together
 from tests.support.people import until
 
 
@@ -204,3 +211,157 @@ def test_chained_reads_are_authorised_and_recorded(model, person):
         "read.succeeded",
         "call.refused",
     ]
+
+
+@pytest.mark.parametrize("place", ["read", "preview"])
+def test_a_tool_that_swallows_cancellation_still_times_out(place, model, chat, configure):
+    over = threading.Event()
+
+    async def stubborn() -> str:
+        while not over.is_set():
+            with suppress(asyncio.CancelledError):
+                await asyncio.sleep(0.01)
+        return "Late."
+
+    def write() -> None: ...
+
+    if place == "read":
+        tool(effect="read", domain="test", name="it")(stubborn)
+    else:
+        tool(domain="test", name="it")(write).preview(stubborn)
+    configure(read_seconds=0.05)
+    try:
+        assert "timed out" in result_of(model, chat, calls("it"))
+    finally:
+        over.set()
+
+
+def test_a_tool_that_cancels_its_own_task_only_fails(model, chat):
+    @tool(effect="read", domain="test")
+    async def quits() -> None:
+        asyncio.current_task().cancel()
+        await asyncio.sleep(0)
+
+    assert "unexpected error" in result_of(model, chat, calls("quits"))
+
+
+def test_a_slow_response_does_not_use_up_its_later_reads_time(model, chat, configure):
+    timed_out = threading.Event()
+
+    @tool(effect="read", domain="test")
+    async def wait(forever: bool) -> str:
+        try:
+            await (asyncio.Future() if forever else asyncio.sleep(0.001))
+        finally:
+            timed_out.set()
+        return "Here."
+
+    configure(step_seconds=0.3)
+    both = together(calls("wait", forever=True), calls("wait", forever=False))
+    model.script(held(both, timed_out), says("Done."))
+    chat.send()
+
+    assert chat.states() == ["failed", "succeeded"]
+
+
+@pytest.mark.parametrize("ending", ["stop", "delete"])
+def test_a_blocking_read_chains_nothing_once_its_turn_has_ended(ending, model, agent, chat):
+    started, go_on, heard = threading.Event(), threading.Event(), []
+
+    @tool(effect="read", domain="test")
+    def inner() -> str:
+        return "It ran."
+
+    @tool(effect="read", domain="test")
+    def outer(ctx: ToolContext) -> None:
+        started.set()
+        go_on.wait(20)
+        try:
+            heard.append(ctx.call("inner"))
+        except ToolError as error:
+            heard.append(str(error))
+
+    model.script(calls("outer"))
+    chat.post("Go")
+    assert started.wait(20)
+    (stop_turn if ending == "stop" else delete_conversation)(UUID(chat.id), actor=agent.user)
+    until(lambda: not leases.held)
+    go_on.set()
+
+    assert "has ended" in until(lambda: heard)[0]
+    assert not Call.objects.filter(tool="inner")
+
+
+def test_a_running_write_leaves_no_read_in_a_deleted_conversation(model, agent, chat, approver):
+    @tool(effect="read", domain="test")
+    def inner() -> str:
+        return "It ran."
+
+    @tool(domain="test")
+    def outer(ctx: ToolContext) -> str:
+        delete_conversation(UUID(chat.id), actor=agent.user)
+        return ctx.call("inner")
+
+    model.script(calls("outer"))
+    chat.send()
+    approver.approve(chat.only_request())
+
+    until(Call.objects.filter(tool="outer", result="It ran.").exists)
+    assert not Call.objects.filter(tool="inner")
+    assert AuditEntry.objects.filter(tool="inner", kind="read.succeeded")
+
+
+def exported():
+    payloads = [json.loads(each) for each in AuditEntry.objects.values_list("payload", flat=True)]
+    return str([mask(payload, payload.get("sensitive", {})) for payload in payloads])
+
+
+@pytest.mark.parametrize("to", ["inner", "missing"])
+def test_a_sensitive_value_stays_so_in_the_reads_that_it_is_passed_to(to, model, chat, caplog):
+    @tool(effect="read", domain="test")
+    def inner(number: str) -> None:
+        raise KeyError(number)
+
+    @tool(effect="read", domain="test", sensitive=["card"])
+    def outer(ctx: ToolContext, card: str) -> None:
+        ctx.call(to, number=card)
+
+    result_of(model, chat, calls("outer", card="4111-secret"))
+
+    assert Call.objects.get(tool=to).arguments == {"number": "4111-secret"}
+    assert "4111-secret" not in exported() + caplog.text
+
+
+def test_reading_on_in_a_result_exports_no_sensitive_value(model, chat):
+    @tool(effect="read", domain="test", sensitive=["card"])
+    def statement(card: str) -> str:
+        return f"Statement of {card}"
+
+    result_of(model, chat, calls("statement", card="4111-secret"))
+    more = result_of(model, chat, calls("read_more", call_id=chat.calls()[0]["id"], offset=10))
+
+    assert more == "of 4111-secret"
+    assert "4111-secret" not in exported()
+
+
+@pytest.mark.parametrize(
+    "raw", ['{"card": "4111-secret', '{"card": "4111-secret", "x": 1}', '["4111-secret"]']
+)
+def test_a_refused_call_exports_no_sensitive_value(raw, model, chat, caplog):
+    @tool(effect="read", domain="test", sensitive=["card"])
+    def statement(card: int) -> None: ...
+
+    assert "invalid" in result_of(model, chat, calls_raw("statement", raw))
+    assert "4111-secret" not in exported() + caplog.text
+
+
+def test_an_empty_direct_answer_leaves_the_conversation_usable(protocol, model, chat):
+    @tool(effect="read", domain="test", return_direct=True)
+    def nothing() -> str:
+        return ""
+
+    model.script(calls("nothing"), says("Still here."))
+    chat.send()
+    chat.send()
+
+    assert chat.last_answer() == "Still here."
