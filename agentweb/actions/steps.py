@@ -71,6 +71,9 @@ def assign_assistant(step: Begun, assistant: Assistant | None) -> None:
 def start_reads(step: Begun, drafts: Sequence[Draft]) -> list[Call]:
     """Record reads whose arguments are complete, while the response goes on."""
     with _held(step) as (effects, conversation):
+        # The step's failure may have overtaken this on another thread, and kept the lease.
+        if conversation.length != step.position + 1:
+            raise LeaseLost
         return open_calls(effects, conversation, drafts, requester=step.user, step=step.message_id)
 
 
@@ -151,11 +154,15 @@ def record_stopped_step(step: Begun, text: str) -> None:
     """Keep what a stopped answer cost, and what its reader saw. The model never gets it."""
     with change(actor=None) as effects:
         conversation = effects.lock(step.conversation.pk)
+        if Step.objects.filter(pk=step.record.pk).exists():
+            return
+        # Also if its message is gone: deleting a conversation must not give tokens back.
+        step.record.failure, step.record.user_id = "stopped", conversation.owner_id
+        effects.save(step.record)
         stopped = conversation.messages.filter(pk=step.message_id, state=Message.State.BROKEN)
-        if message := stopped.filter(text="").first():
-            message.text, step.record.failure = storable(text), "stopped"
+        if message := stopped.first():
+            message.text = storable(text)
             effects.save(message)
-            effects.save(step.record)
 
 
 @contextmanager

@@ -25,6 +25,8 @@ class Relay:
         self._pieces_sent = self._characters_sent = 0
         self._timer: asyncio.TimerHandle | None = None
         self.first_token_at: float | None = None
+        # Reasoning and calls' arguments.
+        self.unshown: list[str] = []
 
     def __enter__(self) -> "Relay":
         streaming[self._conversation_id] = self
@@ -47,9 +49,11 @@ class Relay:
             self._send_batch()
 
     def on_reasoning(self, text: str) -> None:
+        self.unshown.append(text)
         self._note_token()
 
     def on_call(self, index: int, call: ToolCall) -> None:
+        self.unshown.append(call.arguments)
         self._note_token()
         self._on_call(index, call)
 

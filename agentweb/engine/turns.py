@@ -10,6 +10,7 @@ from django.db import InterfaceError, OperationalError
 
 from agentweb.actions import notes, steps
 from agentweb.actions.steps import Begun, LeaseLost
+from agentweb.actions.transcript import estimate_tokens
 from agentweb.conf import conf
 from agentweb.engine import offers, prompt, telemetry
 from agentweb.engine.builtins import builtins
@@ -20,9 +21,10 @@ from agentweb.engine.step_calls import StepCalls
 from agentweb.engine.threads import in_background, in_database
 from agentweb.llm.connect import choose_model, open_model
 from agentweb.llm.transcript import Model, Prompt, ProviderError, Response, Results, Usage
-from agentweb.routing import OFFER_ALL_UP_TO
+from agentweb.routing import MOST_OFFERED, OFFER_ALL_UP_TO
+from agentweb.toolkit.values import storable
 
-MOST_TOOLS = 20
+MOST_TOOLS = MOST_OFFERED + 1
 models: dict[str, Model] = {}
 
 
@@ -44,8 +46,10 @@ async def model_named(name: str) -> Model:
     if name not in models:
         try:
             choose_model(name or conf.model, os.environ)
-            options = {"options": conf.model_options, "stall_seconds": conf.stall_seconds}
-            models.setdefault(name, await in_background(open_model, name, **options))  # type: ignore[arg-type]
+            model = await in_background(
+                open_model, name, options=conf.model_options, stall_seconds=conf.stall_seconds
+            )
+            models.setdefault(name, model)
         except ValueError as error:
             raise NoModel(error) from None
     return models[name]
@@ -108,7 +112,7 @@ async def _prepare(step: Begun) -> tuple[Prompt, list[str]]:
 
 
 async def _ask(step: Begun, request: Prompt, relay: Relay) -> Response:
-    record, usage = step.record, Usage()
+    record, usage, is_billed = step.record, Usage(), True
     model = await model_named(record.model)
     started = time.monotonic()
     with relay, telemetry.model_span(record) as span:
@@ -123,20 +127,22 @@ async def _ask(step: Begun, request: Prompt, relay: Relay) -> Response:
             raise ProviderError("stalled", detail) from None
         except ProviderError as error:
             telemetry.mark_failed(span, error.kind)
-            usage = error.usage
+            usage, is_billed = error.usage, bool(relay.first_token_at)
             raise
         finally:
             record.duration_ms = _ms(time.monotonic() - started)
             if relay.first_token_at:
                 record.first_token_ms = _ms(relay.first_token_at - started)
-                # Limits must hold for a stopped answer, and for a server that reports no usage.
-                usage = usage if usage.input_tokens else _estimated_usage(step, relay)
+            # Limits must hold for a stopped answer, and for a server that reports no usage.
+            if is_billed and not usage.input_tokens:
+                usage = _estimated_usage(step, relay)
             record.input_tokens, record.output_tokens = usage.input_tokens, usage.output_tokens
             record.cached_tokens = usage.cached_tokens
 
 
 def _estimated_usage(step: Begun, relay: Relay) -> Usage:
-    return Usage(sum(message.tokens for message in step.history), 0, len(relay.text) // 3)
+    written = storable(relay.text + "".join(relay.unshown))
+    return Usage(sum(message.tokens for message in step.history), 0, estimate_tokens(written))
 
 
 def _ms(seconds: float) -> int:

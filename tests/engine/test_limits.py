@@ -1,12 +1,16 @@
 import asyncio
 import itertools
 import threading
+from uuid import UUID
 
 import pytest
 
 from agentweb import tool
+from agentweb.actions.conversations import delete_conversation, stop_turn
+from agentweb.engine import relay
 from agentweb.models import Budget, Step
 from tests.support.model import calls, held, says, together
+from tests.support.people import until
 
 
 @pytest.fixture(autouse=True)
@@ -138,3 +142,26 @@ def test_a_missing_model_is_named_in_the_chat(chat, configure):
 
     assert chat.send()["can_retry"]
     assert "AGENTWEB_MODEL is 'gpt'" in chat.last_notice()
+
+
+@pytest.mark.parametrize("after", [0, 1])
+@pytest.mark.parametrize("end", [stop_turn, delete_conversation])
+def test_an_answer_that_is_cut_short_still_counts_against_a_budget(end, after, model, agent, chat):
+    model.script(held(says("One two three."), threading.Event(), after=after))
+    chat.post("A long question. " * 100)
+    until(lambda: model.requests and (not after or relay.streaming[chat.id].text))
+
+    end(UUID(chat.id), actor=agent.user)
+
+    step = until(Step.objects.filter(user=agent.user, failure="stopped").first)
+    assert step.input_tokens > 400
+
+
+def test_a_stopped_answers_reasoning_counts_too(model, chat):
+    model.script(held(says("One two.", reasoning="Hmm." * 500), threading.Event()))
+    chat.post("Go")
+    until(lambda: model.requests and relay.streaming[chat.id].text)
+
+    chat.stop()
+
+    assert until(Step.objects.first).output_tokens > 400
