@@ -24,7 +24,6 @@ from agentweb.engine.sweep import sweep
 from agentweb.engine.threads import (
     in_background,
     in_database,
-    in_own_pool,
     in_upkeep,
     keep_own_connection,
 )
@@ -159,7 +158,7 @@ def _obey(signal: dict[str, Any]) -> None:
 
 async def _keep_house() -> None:
     await in_background(tracking.audit_differences)
-    await in_own_pool("routing index", ranking.relearn)
+    await ranking.in_routing(ranking.relearn)
     await in_background(summaries.refresh_summaries)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from agentweb.actions.steps import Begun, assign_assistant
-from agentweb.engine.ranking import index_of
+from agentweb.engine.ranking import in_routing, index_of
 from agentweb.engine.threads import in_background, in_database
 from agentweb.models import Assistant, Message
 from agentweb.routing import BEST, OFFER_ALL_UP_TO, add_found, choose_tools
@@ -15,22 +15,32 @@ REMEMBERED_TURNS = 3
 
 async def settle_assistant(step: Begun) -> None:
     """Pick one for a conversation that has none, or has one that its owner may no longer use."""
-    if step.catalogue.assistants and step.conversation.turn_steps == 1:
-        assistant = await in_background(_best_assistant, step)
-        if assistant != step.assistant:
-            await in_database(assign_assistant, step, assistant)
+    if not step.catalogue.assistants or not _opens_turn(step):
+        return
+    hers = await in_background(step.catalogue.assistants_of, step.user)
+    if step.assistant in hers:
+        return
+    best = await in_routing(_best_assistant, step, hers) if hers[1:] else next(iter(hers), None)
+    if best != step.assistant:
+        await in_database(assign_assistant, step, best)
 
 
 async def offer_for(step: Begun, usable: frozenset[str]) -> list[str]:
     if len(usable) <= OFFER_ALL_UP_TO:
         return sorted(usable)
     previous = [name for name in step.conversation.offered if name in usable]
-    if step.conversation.turn_steps == 1 or not previous:
-        return await in_background(_route, step, usable, previous)
+    if _opens_turn(step) or not previous:
+        return await in_routing(_route, step, usable, previous)
     called = _called(step, _turns(step.history)[0])
     pinned = [name for name in previous if step.catalogue.listings[name].entry.pinned]
     found = [name for name in [*called, *_just_found(step)] if name in usable]
     return add_found(previous, found, keep={*called, *pinned})
+
+
+def _opens_turn(step: Begun) -> bool:
+    """No step has answered the message yet, though some may have failed or been interrupted."""
+    last = next(each for each in reversed(step.history) if each.role != Message.Role.NOTICE)
+    return last.role == Message.Role.USER
 
 
 def _route(step: Begun, usable: frozenset[str], previous: list[str]) -> list[str]:
@@ -45,12 +55,7 @@ def _route(step: Begun, usable: frozenset[str], previous: list[str]) -> list[str
     )
 
 
-def _best_assistant(step: Begun) -> Assistant | None:
-    hers = step.catalogue.assistants_of(step.user)
-    if step.assistant in hers:
-        return step.assistant
-    if len(hers) < 2:
-        return next(iter(hers), None)
+def _best_assistant(step: Begun, hers: Sequence[Assistant]) -> Assistant:
     text, catalogue = _turns(step.history)[0][0].text, step.catalogue
     ranked = index_of(catalogue).rank(text, catalogue.usable(step.access), BEST)
 

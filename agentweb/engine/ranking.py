@@ -1,18 +1,21 @@
 """This process's routing index: the catalogue, and what past use has taught."""
 
+import asyncio
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
-from typing import Any
+from functools import cache, partial
+from typing import Any, TypeVar
 
 from agentweb.conf import conf
+from agentweb.engine.threads import in_own_pool
 from agentweb.models import Call, Message, State, Step
-from agentweb.policy.catalogue import Catalogue
+from agentweb.policy.catalogue import Catalogue, current_catalogue
 from agentweb.routing import Embedder, Index, open_embedder
 
+R = TypeVar("R")
 RECENT_CALLS, RECENT_CORRECTIONS = 5000, 2000
 QUERIES_PER_TOOL = 20
 LONGEST_QUERY = 300
@@ -37,12 +40,23 @@ def embedder() -> Embedder | None:
     return open_embedder(conf.embeddings, conf.data_dir / "embeddings", **endpoint)
 
 
+def in_routing(function: Callable[..., R], *args: Any) -> "asyncio.Future[R]":
+    """Ranking may wait for an embedder, so it keeps off the threads that draw pages."""
+    return in_own_pool("routing index", partial(function, *args))
+
+
 def index_of(catalogue: Catalogue) -> Index:
-    """Slow after a change of the catalogue, so keep it off the event loop."""
+    """Whoever asks first after a change waits for embeddings. Meanwhile others rank by BM25."""
+    global _built
     with _building:
-        if _built is None or _built.catalogue is not catalogue:
-            return _build(catalogue, past_queries())
-        return _built.index
+        # A step that began before the change must not bring the old index back.
+        if _built and (_built.catalogue is catalogue or _built.catalogue is current_catalogue()):
+            return _built.index
+        queries = past_queries()
+        _built = built = _Built(catalogue, queries, _index(catalogue, queries), time.monotonic())
+    if model := embedder():
+        built.index = _index(catalogue, queries, model)
+    return built.index
 
 
 def embedding_error() -> str:
@@ -55,7 +69,8 @@ def relearn() -> None:
     if (known := _built) and time.monotonic() - known.at > RELEARN_SECONDS:
         known.at = time.monotonic()
         if (queries := past_queries()) != known.past_queries:
-            _build(known.catalogue, queries)
+            known.index = _index(known.catalogue, queries, embedder())
+            known.past_queries = queries
 
 
 def corrections() -> list[tuple[str, str]]:
@@ -81,9 +96,8 @@ def _with_texts(pairs: Sequence[tuple[Any, str]]) -> list[tuple[str, str]]:
     return [(texts[turn], tool) for turn, tool in pairs if texts.get(turn)]
 
 
-def _build(catalogue: Catalogue, queries: dict[str, list[str]]) -> Index:
-    global _built
+def _index(
+    catalogue: Catalogue, queries: dict[str, list[str]], model: Embedder | None = None
+) -> Index:
     documents = [listing.document for listing in catalogue.listings.values()]
-    index = Index(documents, past_queries=queries, embedder=embedder())
-    _built = _Built(catalogue, queries, index, time.monotonic())
-    return index
+    return Index(documents, past_queries=queries, embedder=model)

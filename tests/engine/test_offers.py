@@ -1,10 +1,15 @@
+import asyncio
+import threading
+
 import pytest
 
 from agentweb import tool
 from agentweb.actions.catalogue import correct_choice, reword_tool
+from agentweb.engine import offers, ranking, threads
 from agentweb.engine.catalogue import sync_declared
 from agentweb.models import Assistant, Conversation, Step, ToolEntry
-from tests.support.model import calls, says
+from tests.support.model import calls, fails, says
+from tests.support.people import until
 
 SUBJECTS = {
     "finance": "invoice payment ledger tax budget payroll expense dividend loan currency",
@@ -140,3 +145,60 @@ def test_the_router_picks_among_the_users_own_assistants(model, agent, group, ma
     assert picked_for("A hotel and my payroll") == "All"
     assert picked_for("Hello") == "All"
     assert agent.post("conversations", assistant="Private").status_code == 422
+
+
+def test_a_retry_is_offered_the_tools_for_its_own_message(model, chat, many_tools):
+    assert "find_passport" not in offered_for(model, chat, "My invoice, please")
+    model.script(fails(400))
+    chat.send("Where is my passport?")
+
+    chat.retry()
+
+    assert "find_passport" in model.requests[-1].tools
+
+
+def test_a_slow_embedder_holds_up_no_page_and_no_other_turn(model, agent, many_tools, monkeypatch):
+    entered, over = threading.Event(), threading.Event()
+
+    class Slow:
+        name = "slow"
+
+        def __getattr__(self, name):
+            entered.set()
+            over.wait(30)
+            raise OSError("No answer.")
+
+    monkeypatch.setattr(ranking, "embedder", Slow)
+    first = agent.chat()
+    try:
+        first.post("My invoice, please")
+        assert entered.wait(20)
+        assert "find_passport" in offered_for(model, agent.chat(), "My passport, please")
+    finally:
+        over.set()
+    assert first.last_answer() == "Ok."
+
+
+def test_slow_ranking_leaves_the_threads_that_draw_pages_free(
+    server, agent, many_tools, monkeypatch
+):
+    ranking_now, over = [], threading.Event()
+
+    def choose_slowly(*args, **kwargs):
+        ranking_now.append(True)
+        over.wait(30)
+        return []
+
+    async def draw():
+        return await asyncio.wait_for(threads.in_background(lambda: "Drawn."), 5)
+
+    monkeypatch.setattr(offers, "choose_tools", choose_slowly)
+    chats = [agent.chat() for _ in range(threads.BACKGROUND_THREADS)]
+    try:
+        for chat in chats:
+            chat.post("My invoice, please")
+        until(lambda: len(ranking_now) == len(chats))
+        assert server.run(draw()) == "Drawn."
+    finally:
+        over.set()
+    assert [chat.last_answer() for chat in chats] == ["Ok."] * len(chats)
