@@ -182,7 +182,7 @@ def lock_own(effects: Effects, conversation_id: UUID) -> Conversation:
     conversation = effects.lock(conversation_id)
     if conversation.deleted:
         raise NotFound(_("This conversation has been deleted."))
-    if conversation.owner_id != effects.actor.pk:  # type: ignore[union-attr]
+    if not effects.actor or conversation.owner_id != effects.actor.pk:
         raise NotAllowed(_("This conversation is not yours."))
     return conversation
 

@@ -25,16 +25,17 @@ async def settle_assistant(step: Begun) -> None:
         await in_database(assign_assistant, step, best)
 
 
-async def offer_for(step: Begun, usable: frozenset[str]) -> list[str]:
+async def offer_for(step: Begun, usable: frozenset[str], room: int) -> list[str]:
     if len(usable) <= OFFER_ALL_UP_TO:
         return sorted(usable)
     previous = [name for name in step.conversation.offered if name in usable]
     if _opens_turn(step) or not previous:
-        return await in_routing(_route, step, usable, previous)
+        return await in_routing(_route, step, usable, previous, room)
     called = _called(step, _turns(step.history)[0])
     pinned = [name for name in previous if step.catalogue.listings[name].entry.pinned]
     found = [name for name in [*called, *_just_found(step)] if name in usable]
-    return add_found(previous, found, keep={*called, *pinned})
+    offered = add_found(previous, found, keep={*called, *pinned})
+    return _fit(offered, room, needed=[*pinned, *found])
 
 
 def _opens_turn(step: Begun) -> bool:
@@ -43,16 +44,28 @@ def _opens_turn(step: Begun) -> bool:
     return last.role == Message.Role.USER
 
 
-def _route(step: Begun, usable: frozenset[str], previous: list[str]) -> list[str]:
+def _route(step: Begun, usable: frozenset[str], previous: list[str], room: int) -> list[str]:
     present, *earlier = _turns(step.history)
-    return choose_tools(
-        index_of(step.catalogue),
+    index = index_of(step.catalogue)
+    offered = choose_tools(
+        index,
         present[0].text,
         usable,
         previous=previous,
         recent=[name for turn in earlier for name in _called(step, turn)],
         earlier_texts=[turn[0].text for turn in earlier],
     )
+    if len(offered) <= room:
+        return offered
+    pinned = [name for name in offered if index.documents[name].pinned]
+    best = [match.name for match in index.rank(present[0].text, usable, BEST)]
+    return _fit(offered, room, needed=[*pinned, *best])
+
+
+def _fit(offered: list[str], room: int, *, needed: list[str]) -> list[str]:
+    """`read_more` takes a place. The last tool is the newest, so it may be the one most needed."""
+    kept = list(dict.fromkeys(name for name in [*needed, *offered] if name in offered))[:room]
+    return [name for name in offered if name in kept]
 
 
 def _best_assistant(step: Begun, hers: Sequence[Assistant]) -> Assistant:

@@ -93,8 +93,7 @@ async def _prepare(step: Begun) -> tuple[Prompt, list[str]]:
     started = time.monotonic()
     await offers.settle_assistant(step)
     usable = step.catalogue.usable(step.access, step.assistant)
-    offered = await offers.offer_for(step, usable)
-    step.record.routing_ms = _ms(time.monotonic() - started)
+    settling = time.monotonic() - started
 
     wanted = prompt.wanted_attachments(step)
     files = await in_background(prompt.load_attachments, wanted) if wanted else {}
@@ -103,7 +102,10 @@ async def _prepare(step: Begun) -> tuple[Prompt, list[str]]:
     results = (result for each in entries if isinstance(each, Results) for result in each.results)
     if any("call read_more with call_id" in result.text[-2000:] for result in results):
         own.append("read_more")
-    step.record.offered = offered = offered[: MOST_TOOLS - len(own)]
+
+    started = time.monotonic()
+    step.record.offered = offered = await offers.offer_for(step, usable, MOST_TOOLS - len(own))
+    step.record.routing_ms = _ms(settling + time.monotonic() - started)
     listings = [
         *map(builtins().__getitem__, own),
         *map(step.catalogue.listings.__getitem__, offered),

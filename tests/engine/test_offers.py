@@ -202,3 +202,24 @@ def test_slow_ranking_leaves_the_threads_that_draw_pages_free(
     finally:
         over.set()
     assert [chat.last_answer() for chat in chats] == ["Ok."] * len(chats)
+
+
+@pytest.mark.parametrize("by", ["search", "message"])
+def test_read_more_does_not_take_the_place_of_a_needed_tool(by, model, chat, many_tools, configure):
+    configure(result_characters=500)
+
+    @tool(effect="read", domain="test")
+    def dump() -> str:
+        return "x" * 1000
+
+    chat.send(SUBJECTS["finance"])
+    chat.send(SUBJECTS["people"])
+    model.script(calls("dump"))
+    full = offered_for(model, chat, SUBJECTS["it"])
+    assert len(full) == 20 and "read_more" in full and "find_passport" not in full
+
+    if by == "search":
+        model.script(calls("search_tools", query="passport"))
+    offered = offered_for(model, chat, SUBJECTS["it"] if by == "search" else "passport")
+
+    assert "find_passport" in offered and len(offered) == 20
