@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from agentweb.web.api.routes import api
+from agentweb.web.api.routes import api_urls
 
 pages = [
     path("", include("agentweb.web.accounts.urls")),
@@ -8,4 +8,4 @@ pages = [
     path("", include("agentweb.web.approvals.urls")),
     path("", include("agentweb.web.monitoring")),
 ]
-urlpatterns = [path("api/", api.urls), path("", include((pages, "agentweb")))]
+urlpatterns = [path("api/", api_urls()), path("", include((pages, "agentweb")))]

@@ -1,3 +1,4 @@
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
@@ -7,7 +8,7 @@ from ninja import Router, Status
 
 from agentweb.actions import conversations as actions
 from agentweb.actions.errors import Invalid
-from agentweb.models import Conversation, Message
+from agentweb.models import Call, Conversation, Message
 from agentweb.policy.access import own_conversations
 from agentweb.policy.catalogue import current_catalogue
 from agentweb.web.api import schemas
@@ -36,11 +37,8 @@ def read(request: Any, conversation_id: UUID) -> Any:
     in_order = messages.order_by(F("position").asc(nulls_last=True), "version")
     return {
         **{name: getattr(conversation, name) for name in ("id", "title", "status", "can_retry")},
-        "messages": [
-            {"role": ROLES[role], "text": text}
-            for role, text in in_order.values_list("role", "text")
-        ],
-        "tool_calls": map(as_json, conversation.calls.order_by("created_at", "position")),
+        "messages": [{"role": ROLES[each.role], "text": _text(each)} for each in in_order],
+        "tool_calls": map(as_json, _calls_in_order(conversation)),
     }
 
 
@@ -63,6 +61,22 @@ def retry(request: Any, conversation_id: UUID) -> Any:
     conversation = _own(request, conversation_id)
     actions.retry_turn(conversation.pk, actor=request.auth)
     return conversation
+
+
+def _text(message: Message) -> str:
+    # A notice's own text is addressed to the model.
+    if message.role == Message.Role.NOTICE and "state" in message.data:
+        return "An earlier request has ended as {state}: {title}".format_map(message.data)
+    return message.text
+
+
+def _calls_in_order(conversation: Conversation) -> list[Call]:
+    """As the model made them. A step's reads are stored before its other calls."""
+    calls = list(conversation.calls.order_by("created_at"))
+    began: dict[UUID, datetime] = {}
+    for call in calls:
+        began.setdefault(call.step or call.pk, call.created_at)
+    return sorted(calls, key=lambda call: (began[call.step or call.pk], call.position))
 
 
 def _own(request: Any, conversation_id: UUID) -> Conversation:

@@ -1,11 +1,14 @@
 """The HTTP API: how it signs callers in, and how it says no."""
 
+from collections.abc import Callable
 from typing import Any
 
 from django.core.exceptions import RequestDataTooBig
 from django.db.models import Q
 from django.http import Http404, HttpRequest, HttpResponse
+from django.urls import re_path
 from django.utils import timezone
+from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 from ninja.parser import Parser
@@ -62,6 +65,8 @@ def invalid_arguments(request: HttpRequest, error: InvalidArguments) -> HttpResp
 def invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:
     if any(each["loc"][0] == "path" for each in error.errors):
         return not_found(request, error)
+    if any(each["type"] == "model_type" for each in error.errors):
+        return _error(request, 422, "The body is not a JSON object.")
     causes = (f"{each['loc'][-1]}: {each['msg']}" for each in error.errors[:10])
     return _error(request, 422, "; ".join(causes))
 
@@ -83,3 +88,33 @@ def too_big(request: HttpRequest, error: Exception) -> HttpResponse:
 @api.exception_handler(Http404)
 def not_found(request: HttpRequest, error: Exception) -> HttpResponse:
     return _error(request, 404, "It does not exist, or is not yours to see.")
+
+
+@csrf_exempt
+def no_such_path(request: HttpRequest) -> HttpResponse:
+    return _error(request, 404, "The API has no such path. Its paths have no trailing slash.")
+
+
+def _naming_methods(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    """Ninja refuses a wrong method in plain text, and has no handler for that."""
+
+    @csrf_exempt
+    def respond(request: HttpRequest, **arguments: Any) -> HttpResponse:
+        response = view(request, **arguments)
+        if response.status_code != 405:
+            return response
+        refusal = _error(request, 405, f"This path takes only {response['Allow']}.")
+        refusal["Allow"] = response["Allow"]
+        return refusal
+
+    return respond
+
+
+def api_urls() -> tuple[list[Any], str, str]:
+    """Every error under these has a `detail`, also for a wrong path or method."""
+    found, app, namespace = api.urls
+    patterns: list[Any] = found
+    for pattern in patterns:
+        is_root = pattern.name == "api-root"
+        pattern.callback = no_such_path if is_root else _naming_methods(pattern.callback)
+    return [*patterns, re_path("", no_such_path)], app, namespace

@@ -6,8 +6,9 @@ import httpx2
 import pytest
 from django.utils import timezone
 
+from agentweb import tool
 from agentweb.models import ApiToken
-from tests.support.model import held, says
+from tests.support.model import calls, held, says, together
 from tests.support.people import Person
 
 
@@ -61,7 +62,7 @@ def test_only_a_valid_token_signs_in(server, agent):
         ('{"text": "a", "colour": "red"}', 422, "colour"),
         ('{"text": "a", "text": "b"}', 422, "JSON"),
         ('{"text": ', 422, "JSON"),
-        ("[]", 422, "body"),
+        ("[]", 422, "not a JSON object"),
         ("[" * 100_000, 422, "JSON"),
         (b"\xff\xfe", 422, "JSON"),
         ('{"text": "%s"}' % ("x" * 100_001), 413, "100,000"),
@@ -99,3 +100,53 @@ def test_openapi_describes_every_route(server):
 
     assert {"/api/conversations", "/api/tool-calls/{call_id}/settle"} <= paths.keys()
     assert not any(path.endswith("/") for path in paths)
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "status", "cause"),
+    [
+        ("POST", "conversations/", 404, "trailing slash"),
+        ("GET", "nothing", 404, "no such path"),
+        ("POST", "", 404, "no such path"),
+        ("GET", "conversations", 405, "only POST"),
+        ("DELETE", "tool-calls", 405, "only GET"),
+    ],
+)
+def test_a_wrong_path_or_method_is_refused_with_its_cause(method, path, status, cause, agent):
+    answer = agent.request(method, path)
+
+    assert answer.status_code == status
+    assert cause in answer.json()["detail"]
+
+
+@pytest.fixture
+def pay_and_peek():
+    @tool(domain="bank")
+    def pay() -> str:
+        """Pay."""
+        return "Paid."
+
+    @tool(effect="read", domain="bank")
+    def peek() -> str:
+        """Look."""
+        return "Seen."
+
+
+def test_calls_are_listed_as_the_model_made_them(model, chat, pay_and_peek):
+    model.script(calls("peek"), together(calls("pay"), calls("absent"), calls("peek")))
+
+    listed = chat.send("Go")["tool_calls"]
+
+    assert [call["tool"] for call in listed] == ["peek", "pay", "absent", "peek"]
+
+
+def test_a_late_ending_is_told_in_words_for_people(model, chat, approver, pay_and_peek):
+    model.script(calls("pay"), says("Still waiting."), says("Done."))
+    (request,) = chat.send("Pay")["tool_calls"]
+    chat.send("Well?")
+
+    approver.post(f"tool-calls/{request['id']}/approve", revision=1)
+    chat.settled()
+
+    title = request["preview"]["title"]
+    assert chat.texts("notice") == [f"An earlier request has ended as succeeded: {title}"]
