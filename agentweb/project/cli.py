@@ -6,7 +6,7 @@ import sys
 
 import django
 from django.core.exceptions import ImproperlyConfigured
-from django.core.management import execute_from_command_line, get_commands
+from django.core.management import execute_from_command_line, get_commands, load_command_class
 
 from agentweb.mcp.config import ConfigError
 from agentweb.toolkit.definition import DeclarationError
@@ -22,6 +22,11 @@ def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "agentweb.project.settings")
     command = sys.argv[1] if sys.argv[1:] else "help"
     try:
+        if command in ("--version", "version"):
+            from importlib.metadata import version
+
+            print(version("agentweb"))
+            return
         if command == "demo":
             from agentweb.project.demo import enter_demo
 
@@ -29,6 +34,9 @@ def main() -> None:
         django.setup()
         gc.freeze()
         gc.enable()
+        if sys.argv[1:] in ([], ["-h"], ["--help"]):
+            print(_overview())
+            return
         if _needs_database(command):
             from agentweb.project.preparing import prepare_database
 
@@ -41,6 +49,14 @@ def main() -> None:
         sys.exit(f"AGENTWEB_MCP_CONFIG: {error}")
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+def _overview() -> str:
+    """Django's own help buries these among dozens of others."""
+    ours = sorted(name for name, app in get_commands().items() if app == "agentweb")
+    lines = [f"  {name:<12}{load_command_class('agentweb', name).help}" for name in ours]
+    closing = "Each takes --help. The command `help` lists Django's too."
+    return "\n".join(["Agentweb's commands:", "", *lines, "", closing])
 
 
 def _needs_database(command: str) -> bool:

@@ -18,6 +18,7 @@ R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Any])
 # The engine's own tools.
 RESERVED_NAMES = ("search_tools", "read_more")
+PLAINLY = {"extra_forbidden": "@tool has no such option", "missing": "@tool needs this option"}
 
 
 class _Options(BaseModel):
@@ -79,7 +80,10 @@ class Declared(Generic[P, R]):
         try:
             return self._build(instance)
         except ValidationError as error:
-            problems = (f"{each['loc'][0]}: {each['msg']}" for each in error.errors())
+            problems = (
+                f"{each['loc'][0]}: {PLAINLY.get(each['type'], each['msg'])}"
+                for each in error.errors()
+            )
             raise DeclarationError(self.name, "; ".join(problems)) from None
         except (TypeError, NameError, ValueError, PydanticUserError) as error:
             raise DeclarationError(self.name, str(error).splitlines()[0]) from error

@@ -38,6 +38,7 @@ def generates(order_id: str):
         (plain, {"sensitive": ["card"]}, "card, which is no parameter"),
         (plain, {"sensitive": "order_id"}, "sensitive"),
         (plain, {"effect": "read", "atomic": True}, "are for writes"),
+        (plain, {"retry": 2}, "retry: @tool has no such option"),
         (plain, {"retries": 2}, "are for reads"),
         (plain, {"return_direct": True}, "are for reads"),
         (plain, {"atomic": True, "idempotent": True}, "not both"),
