@@ -180,3 +180,17 @@ def test_files_are_picked_pasted_and_dropped_for_the_chosen_assistant(window, mo
     expect(page.locator("#thread .file")).to_have_text(["picked.txt", "drop.txt"])
     expect(page.locator("#chat-head .badge")).to_have_text("Shipping")
     expect(page.locator(".prose")).to_have_text("Read")
+
+
+def test_stop_is_offered_only_while_it_has_something_to_stop(window, model, agent, paid):
+    model.script(calls("pay", to="ann", amount="1"), says("Still waiting."))
+    page = window(agent)
+    stop = page.get_by_role("button", name="Stop")
+
+    say(page, "Pay")
+    page.wait_for_selector(".chat[data-status=waiting] .card.pending")
+    expect(stop).to_be_visible()
+
+    say(page, "Well?")
+    page.wait_for_selector(".chat[data-status=waiting] .prose:has-text('Still waiting.')")
+    expect(stop).to_be_hidden()

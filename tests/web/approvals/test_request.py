@@ -47,6 +47,13 @@ def test_every_argument_is_shown_whole_with_hidden_characters_marked(ask, his):
     assert "To ann Amount 10 Memo word" in page and "word lastU+202E" in page
 
 
+def test_a_result_that_repeats_a_hidden_character_marks_it_too(ask, approver, his):
+    call = ask(to="ann\u202e")
+    approver.approve(call)
+    call["chat"].settled()
+    assert "Paid annU+202E." in shown(his, call)
+
+
 def test_an_equal_request_from_another_conversation_is_flagged(ask, his):
     first = ask(to="ann")
     assert "An equal request" not in shown(his, first)
