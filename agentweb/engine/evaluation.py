@@ -47,8 +47,7 @@ def _index_without(
         tool: [text for text in texts if _as_learned(text) not in held_out]
         for tool, texts in past.items()
     }
-    documents = [listing.document for listing in catalogue.listings.values()]
-    return Index(documents, past_queries=kept, embedder=ranking.embedder())
+    return ranking.build_index(catalogue, kept, ranking.embedder())
 
 
 def _as_learned(text: str) -> str:

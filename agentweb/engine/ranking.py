@@ -53,9 +53,11 @@ def index_of(catalogue: Catalogue) -> Index:
         if _built and (_built.catalogue is catalogue or _built.catalogue is current_catalogue()):
             return _built.index
         queries = past_queries()
-        _built = built = _Built(catalogue, queries, _index(catalogue, queries), time.monotonic())
+        _built = built = _Built(
+            catalogue, queries, build_index(catalogue, queries), time.monotonic()
+        )
     if model := embedder():
-        built.index = _index(catalogue, queries, model)
+        built.index = build_index(catalogue, queries, model)
     return built.index
 
 
@@ -69,7 +71,7 @@ def relearn() -> None:
     if (known := _built) and time.monotonic() - known.at > RELEARN_SECONDS:
         known.at = time.monotonic()
         if (queries := past_queries()) != known.past_queries:
-            known.index = _index(known.catalogue, queries, embedder())
+            known.index = build_index(known.catalogue, queries, embedder())
             known.past_queries = queries
 
 
@@ -96,7 +98,7 @@ def _with_texts(pairs: Sequence[tuple[Any, str]]) -> list[tuple[str, str]]:
     return [(texts[turn], tool) for turn, tool in pairs if texts.get(turn)]
 
 
-def _index(
+def build_index(
     catalogue: Catalogue, queries: dict[str, list[str]], model: Embedder | None = None
 ) -> Index:
     documents = [listing.document for listing in catalogue.listings.values()]
