@@ -19,6 +19,7 @@ from agentweb.policy.access import Access, access_of
 from agentweb.policy.catalogue import Listing, current_catalogue
 from agentweb.policy.validation import check_scope
 
+HOLDER_PAGE = "agentweb/admin/holder.html"
 LEVELS = {
     "both": _("Use, approve"),
     "use": _("Use"),
@@ -100,6 +101,7 @@ class GrantInline(admin.TabularInline):
     fields = ("scope", "can")
     extra = 1
     template = "agentweb/admin/grant_inline.html"
+    comes_first = True
 
     def get_queryset(self, request: HttpRequest) -> Any:
         return super().get_queryset(request).select_related("user", "group")
@@ -111,6 +113,8 @@ class GrantInline(admin.TabularInline):
 
 
 class WithGrants(admin.ModelAdmin):
+    save_on_top = True
+
     def get_inlines(self, request: HttpRequest, obj: Any = None) -> list[Any]:
         # Not while adding: a user's first form only makes the account.
         return [*super().get_inlines(request, obj), *([GrantInline] if obj else [])]
@@ -131,7 +135,8 @@ def add_grants_to_holders(site: admin.AdminSite) -> None:
         theirs = type(site.get_model_admin(model))
         if not issubclass(theirs, WithGrants):
             site.unregister(model)
-            site.register(model, type(theirs.__name__, (WithGrants, theirs), {}))
+            page = {"change_form_template": theirs.change_form_template or HOLDER_PAGE}
+            site.register(model, type(theirs.__name__, (WithGrants, theirs), page))
 
 
 def _reason(grant: Grant) -> str:
