@@ -24,6 +24,7 @@ def pay(amount: int) -> None: ...
 def run(options):
     with model_url() as url:
         _start_up(url)
+        _idle(url)
         _many_turns(url)
     _waiting()
 
@@ -51,10 +52,15 @@ def _start_up(url):
     show("adduser", commands)
 
 
+def _idle(url):
+    for model in ("offline", "openai:m", "anthropic:m"):
+        with ours(url, AGENTWEB_MODEL=model, ANTHROPIC_BASE_URL=url) as server:
+            time.sleep(5)  # The provider's SDK is imported after the first page.
+            _show_memory(f"Idle, with {model}", server)
+
+
 def _many_turns(url):
     with ours(url) as server:
-        time.sleep(5)  # The provider's SDK is imported after the first page.
-        _show_memory("Idle, with the provider's SDK loaded", server)
         for done in range(500, TURNS + 1, 500):
             asyncio.run(all_at_once(server.conversation, "zero-delay", 500 // SIMULTANEOUS))
             if done in (1000, 5000, TURNS):
