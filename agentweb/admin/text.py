@@ -2,17 +2,15 @@
 
 import json
 import re
-import unicodedata
 from difflib import SequenceMatcher
 from typing import Any
 
 from django.utils.formats import number_format
 from django.utils.translation import gettext as _
 
+from agentweb.policy.invisible import INVISIBLE
+
 NOTHING = "–"
-_UNUSUAL = re.compile(r"[^\t\n\r -~]")
-# Letters and marks that draw nothing: fillers and variation selectors.
-_BLANK = re.compile("[\u034f\u115f\u1160\u3164\uffa0\ufe00-\ufe0f\U000e0100-\U000e01ef]")
 _PIECE = re.compile(r"[A-Za-z0-9_]+\s*|\s+|.")
 # Comparing takes quadratic time, so longer texts are shown whole, before and after.
 MOST_COMPARED = 4000
@@ -22,7 +20,7 @@ def visible(value: Any, indent: int | None = None) -> str:
     """As text, with invisible and direction-changing characters spelled out."""
     if not isinstance(value, str):
         value = json.dumps(value, ensure_ascii=False, indent=indent)
-    return _UNUSUAL.sub(_spelled_out, value)
+    return INVISIBLE.sub(_spelled_out, value)
 
 
 def diff(before: str, after: str) -> list[tuple[str, str]]:
@@ -57,5 +55,5 @@ def mean_time(milliseconds: float, count: float = 1) -> str:
 
 
 def _spelled_out(found: re.Match[str]) -> str:
-    is_hidden = unicodedata.category(found[0]) in ("Cc", "Cf", "Cs", "Co", "Zl", "Zp")
-    return f"⟨U+{ord(found[0]):04X}⟩" if is_hidden or _BLANK.match(found[0]) else found[0]
+    # The admin's own forms send line ends as CR LF.
+    return found[0] if found[0] == "\r" else f"⟨U+{ord(found[0]):04X}⟩"
