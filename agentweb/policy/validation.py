@@ -54,6 +54,8 @@ def check_rule(rule: Rule) -> None:
 
 def doubts_about(rule: Rule) -> list[str]:
     """Ways in which a valid rule may not do what its author expects."""
+    if rule.scope not in current_catalogue().scopes:
+        return [_("Its tools are not loaded here, so its condition was not checked against them.")]
     fields = _fields_by_write(rule.scope)
     if not fields:
         return [_("Its scope holds no write at present, and rules apply only to writes.")]
