@@ -86,9 +86,7 @@ def _single_sign_on() -> dict[str, Any]:
     if not _variable("CLIENT_ID"):
         raise ImproperlyConfigured("AGENTWEB_OIDC_ISSUER needs AGENTWEB_OIDC_CLIENT_ID too")
     if not all(map(find_spec, ("allauth", "jwt", "requests", "oauthlib"))):
-        raise ImproperlyConfigured(
-            "AGENTWEB_OIDC_ISSUER needs an extra: pip install '.[sso]'"
-        )
+        raise ImproperlyConfigured("AGENTWEB_OIDC_ISSUER needs an extra: pip install '.[sso]'")
     scopes = _variable("SCOPES").replace(",", " ").split() or ["profile", "email"]
     provider = {
         "provider_id": "oidc",
