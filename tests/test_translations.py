@@ -27,6 +27,7 @@ NAMES = {"Agentweb", "Axes", "English", "Control", "Command", "Mac", "UTC", "SKU
 EXCUSED = re.compile(
     "|".join(
         (
+            "^Procrastinate",  # Its own admin pages, on several machines.
             # Stored once for all readers: a result that the model reads, an audit entry's fields.
             r"^The tool met an unexpected error|^[a-z_]+: |^(attempt|result|revision|tests)$",
             r"^(Shop|customers|messages|orders|products|reports)$",  # The shop's owner and domains.

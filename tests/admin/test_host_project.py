@@ -71,7 +71,8 @@ def test_the_admin_extends_a_projects_own(tmp_path):
     (tmp_path / "people").mkdir()
     for name, text in FILES.items():
         (tmp_path / name).write_text(text)
-    environ = {name: value for name, value in os.environ.items() if name != "DATABASE_URL"} | {
+    services = ("DATABASE_URL", "REDIS_URL")
+    environ = {name: value for name, value in os.environ.items() if name not in services} | {
         "DJANGO_SETTINGS_MODULE": "host_settings",
         "PYTHONPATH": str(ROOT),
         "AGENTWEB_DATA_DIR": str(tmp_path / "data"),
