@@ -6,7 +6,11 @@ const thread = (() => {
   let isFollowing = true, lastTop = 0, isHeld = false;
 
   const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
-  const toEnd = () => (scroller.scrollTop = scroller.scrollHeight);
+  function toEnd() {
+    scroller.scrollTop = scroller.scrollHeight;
+    // Its scroll event comes a frame later, by when the reader may have scrolled up.
+    lastTop = scroller.scrollTop;
+  }
 
   function follow() {
     isFollowing = true;
