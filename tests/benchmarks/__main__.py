@@ -3,7 +3,7 @@
 import argparse
 import importlib
 
-PARTS = ["turns", "latency", "growth", "streaming", "footprint", "pages"]
+PARTS = ["turns", "latency", "growth", "streaming", "footprint", "commands", "pages"]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)}; all if none")
