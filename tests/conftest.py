@@ -81,8 +81,8 @@ def _live_server(_open_database, _scripted_model):
 
 @pytest.fixture
 def server(db, model, _live_server):
-    yield _live_server
-    _live_server.cancel_jobs()
+    with _live_server.taking_jobs():
+        yield _live_server
 
 
 @pytest.fixture

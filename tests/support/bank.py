@@ -92,7 +92,7 @@ class Bank:
     def close(self):
         for gate in self._gates:
             gate.open()
-        # A job that is cancelled mid-transaction could deadlock with the next test's wipe.
+        # A tool's thread cannot be cancelled, and could deadlock with the next test's wipe.
         until(lambda: not (Conversation.objects.filter(busy=True) or leases.held), "jobs to end")
 
 

@@ -164,14 +164,17 @@ class ScriptedModel:
     def last_results(self):
         return self.requests[-1].last_results
 
-    def _reply_to(self, request):
+    def _reply_to(self, request, was_reset):
         with self._lock:
+            if was_reset.is_set():
+                raise ConnectionAbortedError
             self.requests.append(request)
             if self._script:
                 return self._script.popleft()
-        if self._responder is None:
+            responder = self._responder
+        if responder is None:
             raise Refusal("Unscripted request: the script has no reply left.")
-        return self._responder(request)
+        return responder(request)
 
 
 class _Server(ThreadingHTTPServer):
@@ -194,16 +197,19 @@ class _Handler(BaseHTTPRequestHandler):
         self.model._sockets.discard(self.connection)
 
     def do_POST(self):
-        self.was_reset = self.model._was_reset
+        self.was_reset, refusals = self.model._was_reset, self.model.refusals
         body = self.rfile.read(int(self.headers["Content-Length"]))
+        # It may be the last request of the test before, whose job has been cancelled.
+        if self.has_hung_up():
+            raise ConnectionAbortedError
         protocol = PATHS.get(self.path.partition("?")[0])
         if protocol is None:
             return self.send_failure(fails(404, "Not Found"), protocol)
         try:
             request = read_request(protocol, body, self.headers)
-            reply = self.model._reply_to(request)
+            reply = self.model._reply_to(request, self.was_reset)
         except Refusal as refusal:
-            self.model.refusals.append(str(refusal))
+            refusals.append(str(refusal))
             reply = fails(400, str(refusal))
         if reply.status != 200:
             return self.send_failure(reply, protocol)
@@ -242,11 +248,14 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(b"0\r\n\r\n")
 
     def wait_for(self, release):
-        poller = select.poll()
-        poller.register(self.connection, select.POLLIN)
         while not release.wait(0.01):
             if self.was_reset.is_set():
                 raise ConnectionAbortedError
-            if poller.poll(0):
+            if self.has_hung_up():
                 self.model.hung_up.set()
                 raise ConnectionAbortedError
+
+    def has_hung_up(self):
+        poller = select.poll()
+        poller.register(self.connection, select.POLLIN)
+        return bool(poller.poll(0))
