@@ -71,6 +71,11 @@ class Conf(BaseModel):
     heartbeat_seconds: Seconds = 5
 
 
+def is_own_site() -> bool:
+    """False inside an existing Django project."""
+    return settings.ROOT_URLCONF == "agentweb.project.urls"
+
+
 def _read() -> Conf:
     given = {
         name: getattr(settings, variable, os.environ.get(variable, ""))

@@ -82,7 +82,7 @@ def open_calls(
             call.state, call.result, call.finished_at = State.REFUSED, refusal, effects.now
             call.preview, call.resource = None, ""
             kind, details = "call.refused", {"reason": refusal}
-        elif call.is_request:
+        elif call.effect == "write":
             call.state, call.revision = State.PENDING, 1
             effects.write(Call)
             call.expires_at = effects.now + rules.lifetime(standing_of(call).needs)
@@ -160,7 +160,7 @@ def _why_changed(draft: Draft, catalogue: Catalogue) -> str:
 
 
 def _why_repeat(effects: Effects, call: Call) -> str:
-    if not call.is_request:
+    if call.effect != "write":
         return ""
     effects.write(Call)
     original = unsettled_original(call)

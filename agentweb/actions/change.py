@@ -173,11 +173,9 @@ class Effects:
         store(self.entries, replace=False)
 
         if "requests_version" in self.versions:
-            calls = [str(r.pk) for r in self.changed.values() if isinstance(r, Call) and r.preview]
-            versions = {"previous": head.requests_version, "version": head.number}
-            self.publish(REQUESTS, "requests.changed", calls=calls, **versions)
+            self.publish(REQUESTS, "requests.changed")
         if "policy_version" in self.versions:
-            self.publish(POLICY, "policy.changed", version=head.number)
+            self.publish(POLICY, "policy.changed")
         for counter in self.versions:
             setattr(head, counter, head.number)
         store([head])

@@ -15,7 +15,7 @@ from agentweb.actions.change import JOBS, Effects, change
 from agentweb.actions.errors import Conflict, Invalid, NotAllowed, NotFound, TooFast, TooLarge
 from agentweb.conf import conf
 from agentweb.models import Attachment, Conversation, Message, State, User
-from agentweb.models.calls import WAITING
+from agentweb.models.calls import IS_REQUEST, WAITING
 from agentweb.models.prepared import Prepared, Slot
 from agentweb.policy.catalogue import current_catalogue
 from agentweb.toolkit.values import storable
@@ -173,7 +173,7 @@ def empty(effects: Effects, conversation: Conversation) -> None:
     effects.write()
     conversation.messages.all().delete()
     conversation.attachments.all().delete()
-    conversation.calls.filter(revision=0).delete()
+    conversation.calls.exclude(IS_REQUEST).delete()
     details = {"conversation": conversation.pk}
     effects.record("conversation.deleted", details, subject=conversation.owner_id)
 

@@ -22,7 +22,7 @@ from django.utils.translation import gettext_lazy as _
 from agentweb.admin.events import events_of
 from agentweb.admin.pages import PAGE_SIZE, Filters, PersonField, ReadOnly
 from agentweb.models import AuditEntry, State
-from agentweb.policy.access import visible_calls
+from agentweb.policy.access import visible_requests
 from agentweb.policy.search import Search, find_entries, words_in
 from agentweb.policy.trail import PAGE, export_chunks
 
@@ -97,7 +97,7 @@ class AuditAdmin(ReadOnly):
             raise Http404
         titles = [event.title for event in events if event.title]
         starts = [event for event in events if event.entry.kind in STARTS]
-        cards = visible_calls(request.user).filter(pk=call_id, revision__gt=0)
+        cards = visible_requests(request.user).filter(pk=call_id)
         return self.page(
             request,
             "timeline",

@@ -26,6 +26,8 @@ OPEN = (*WAITING, State.RUNNING)
 UNSETTLED = (*OPEN, State.UNKNOWN)
 # These have taken effect, or still may.
 COUNTED = (*UNSETTLED, State.SUCCEEDED)
+# A write that was put to approvers. A partial index serves only queries with its very condition.
+IS_REQUEST = Q(revision__gt=0)
 
 
 class Call(models.Model):
@@ -101,16 +103,16 @@ class Call(models.Model):
             models.Index(fields=["state", "created_at"], name="calls_by_state"),
             models.Index(
                 fields=["created_at", "requester", "tool", "domain", "revision"],
-                condition=Q(revision__gt=0),
+                condition=IS_REQUEST,
                 name="requests_by_time",
             ),
             models.Index(fields=["id"], condition=Q(contradicted=True), name="contradicted_calls"),
             models.Index(
                 fields=["resource", "finished_at"],
-                condition=Q(revision__gt=0),
+                condition=IS_REQUEST,
                 name="requests_by_resource",
             ),
-            models.Index(fields=["signature"], condition=Q(revision__gt=0), name="equal_requests"),
+            models.Index(fields=["signature"], condition=IS_REQUEST, name="equal_requests"),
         ]
         constraints = [
             # An unknown write may still land, so it keeps its resource until it is settled.
@@ -131,7 +133,7 @@ class Call(models.Model):
 
     @property
     def is_request(self) -> bool:
-        return self.preview is not None
+        return self.revision > 0
 
     @property
     def is_open(self) -> bool:
@@ -139,8 +141,7 @@ class Call(models.Model):
 
     @staticmethod
     def requests() -> "models.QuerySet[Call]":
-        """The writes that were put to approvers, filtered so that their indexes apply."""
-        return Call.objects.filter(revision__gt=0)
+        return Call.objects.filter(IS_REQUEST)
 
 
 class Revision(models.Model):

@@ -9,6 +9,7 @@ from django.contrib.auth import get_user_model
 from django.db.models import Exists, Q, QuerySet
 
 from agentweb.models import Assistant, Call, Conversation, Grant, User
+from agentweb.models.calls import IS_REQUEST
 from agentweb.models.prepared import Prepared, Slot
 
 
@@ -74,8 +75,12 @@ def approvable_requests(access: Access) -> QuerySet[Call]:
 
 
 def visible_calls(user: User) -> QuerySet[Call]:
-    requests = Q(revision__gt=0) & _approvable(access_of(user.pk))
+    requests = IS_REQUEST & _approvable(access_of(user.pk))
     return Call.objects.filter(Q(requester=user) | requests)
+
+
+def visible_requests(user: User) -> QuerySet[Call]:
+    return visible_calls(user).filter(IS_REQUEST)
 
 
 def _approvable(access: Access) -> Q:

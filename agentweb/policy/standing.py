@@ -15,7 +15,7 @@ from django.db.models.functions import Cast
 from django.utils import timezone
 
 from agentweb.models import Call, Grant, Rule, State, Vote
-from agentweb.models.calls import COUNTED, UNSETTLED
+from agentweb.models.calls import COUNTED, IS_REQUEST, UNSETTLED
 from agentweb.policy import rules
 from agentweb.policy.access import scopes_of
 from agentweb.policy.rules import Match, Need
@@ -206,7 +206,7 @@ class _Sums:
         )
         # Money that may still move counts as moving now, however old its request.
         unsettled = related.filter(state__in=UNSETTLED, effect="write")
-        ended = related.filter(revision__gt=0, finished_at__gte=self._now - longest)
+        ended = related.filter(IS_REQUEST, finished_at__gte=self._now - longest)
         # As text: most requests are alone on their resource, and need no decoding.
         texts = [Cast(field, TextField()) for field in ("arguments", "preview")]
         # A union, so that each half has an index of its own.

@@ -8,7 +8,6 @@ import sys
 import threading
 from contextlib import suppress
 
-from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 
 from agentweb.conf import conf
@@ -61,8 +60,3 @@ def exit_soon() -> None:
 def command_name() -> str:
     """How the user runs a command, for advice that can be pasted."""
     return "manage.py" if sys.argv[0].endswith("manage.py") else "agentweb"
-
-
-def is_own_site() -> bool:
-    """False inside an existing Django project."""
-    return settings.ROOT_URLCONF == "agentweb.project.urls"

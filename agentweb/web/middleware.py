@@ -14,6 +14,7 @@ from django.utils import timezone
 from django.utils.decorators import sync_and_async_middleware
 
 from agentweb.actions.tracking import acting_as
+from agentweb.conf import is_own_site
 
 # The pages' script sets it to the browser's zone.
 ZONE_COOKIE = "agentweb_zone"
@@ -36,7 +37,7 @@ def agentweb_middleware(get_response: Callable[[HttpRequest], Any]) -> Callable[
 @contextmanager
 def _handling(request: HttpRequest) -> Iterator[None]:
     zone = request.COOKIES.get(ZONE_COOKIE)
-    has_zone = zone and _is_stand_alone() and zone in _zones()
+    has_zone = zone and is_own_site() and zone in _zones()
     with (
         acting_as(lambda: request.user if request.user.is_authenticated else None),
         timezone.override(zone) if has_zone else nullcontext(),
@@ -44,14 +45,10 @@ def _handling(request: HttpRequest) -> Iterator[None]:
         yield
 
 
-def _is_stand_alone() -> bool:
-    return settings.ROOT_URLCONF == "agentweb.project.urls"
-
-
 def _with_headers(request: HttpRequest, response: HttpResponse) -> HttpResponse:
     match = request.resolver_match
     apps = match.app_names if match else []
-    if "agentweb" in apps or (_is_stand_alone() and (match is None or "admin" in apps)):
+    if "agentweb" in apps or (is_own_site() and (match is None or "admin" in apps)):
         policy = _policy(settings.STATIC_URL or "", inline_styles="admin" in apps)
         response.setdefault("Content-Security-Policy", policy)
         response.setdefault("Cache-Control", "private, no-store")

@@ -5,7 +5,7 @@ from django.contrib.auth import get_user_model
 from django.core.management import BaseCommand, CommandError
 from django.db import connection
 
-from agentweb.conf import conf
+from agentweb.conf import conf, is_own_site
 from agentweb.engine.cluster import is_clustered
 from agentweb.models import Grant
 from agentweb.policy.catalogue import current_catalogue
@@ -29,7 +29,7 @@ class Command(BaseCommand):
     def handle(
         self, *, port: int, host: str = "127.0.0.1", no_worker: bool = False, **options: Any
     ) -> None:
-        if not starting.is_own_site():
+        if not is_own_site():
             raise CommandError("This runs Agentweb's own site. Start your project's ASGI server.")
         if no_worker and not is_clustered():
             raise CommandError("--no-worker needs workers: set DATABASE_URL and REDIS_URL.")

@@ -4,6 +4,7 @@ from typing import Any
 from django.core.management import BaseCommand, CommandError
 from django.db import connection
 
+from agentweb.conf import is_own_site
 from agentweb.engine.background import Background
 from agentweb.engine.cluster import is_clustered
 from agentweb.project import starting
@@ -22,7 +23,7 @@ class Command(BaseCommand):
             )
         starting.check_configuration()
         # A host project runs its own migrations.
-        if starting.is_own_site():
+        if is_own_site():
             prepare_database()
         else:
             check_audit_key()

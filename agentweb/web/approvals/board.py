@@ -106,7 +106,7 @@ def _is_in_history(head: AuditHead) -> bool:
 
 
 def _load(head: AuditHead, listed_before: list[UUID]) -> Board:
-    unsettled = Call.objects.filter(state__in=UNSETTLED, revision__gt=0)
+    unsettled = Call.requests().filter(state__in=UNSETTLED)
     cards = {card.call.id: card for card in cards_of(unsettled)}
     contradicted = Call.objects.filter(contradicted=True).values_list("pk", flat=True)
     ended = [pk for pk in (*listed_before, *contradicted) if pk not in cards]
@@ -134,5 +134,5 @@ def _update(known: Board, head: AuditHead) -> Board:
         if card.call.signature in signatures or (card.call.tool, card.call.resource) in summed
     ]
     ids = [*related, *(pk for pk, *_ in changed)]
-    fresh = cards_of(Call.objects.filter(pk__in=ids, revision__gt=0))
+    fresh = cards_of(Call.requests().filter(pk__in=ids))
     return Board(head, known.cards | {card.call.id: card for card in fresh}, known.stale_at)

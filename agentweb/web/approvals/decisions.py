@@ -14,7 +14,7 @@ from agentweb.actions import votes
 from agentweb.actions.errors import Conflict, Declined, Invalid
 from agentweb.engine.edits import edit_request
 from agentweb.models import Call
-from agentweb.policy.access import visible_calls
+from agentweb.policy.access import visible_requests
 from agentweb.policy.catalogue import current_catalogue
 from agentweb.toolkit.definition import InvalidArguments
 from agentweb.web.approvals.cards import Place, cards_of
@@ -91,7 +91,7 @@ def decide_several(request: Any) -> HttpResponse:
     if not decide or not 0 < len(shown) <= 2 * CARDS_PER_PAGE:
         raise Invalid(_("Select some of this page's requests, then approve or reject them."))
 
-    calls = visible_calls(request.user).filter(pk__in=shown, revision__gt=0)
+    calls = visible_requests(request.user).filter(pk__in=shown)
     in_order, problems = list(calls.order_by("created_at", "position")), []
     for call in in_order:
         try:
@@ -134,7 +134,7 @@ def edit(request: Any, call_id: UUID) -> HttpResponse:
 
 
 def _visible(request: Any, call_id: UUID) -> Call:
-    return get_object_or_404(visible_calls(request.user), pk=call_id, revision__gt=0)
+    return get_object_or_404(visible_requests(request.user), pk=call_id)
 
 
 def _cards(request: Any, calls: list[Call], message: str = "", status: int = 200) -> HttpResponse:

@@ -13,7 +13,7 @@ from django.utils.safestring import SafeString
 
 from agentweb.models import Call, User
 from agentweb.models.calls import OPEN
-from agentweb.policy.access import visible_calls
+from agentweb.policy.access import visible_requests
 from agentweb.toolkit.values import storable
 from agentweb.web.approvals.board import Board
 from agentweb.web.approvals.cards import Card
@@ -93,7 +93,7 @@ def waiting_for(user_id: Any, board: Board, filters: Filters) -> Waiting:
 
 def history_for(user: User, filters: Filters) -> tuple[list[Call], bool]:
     """A page of the requests that have ended, newest first, and whether more follow."""
-    calls = visible_calls(user).filter(revision__gt=0).exclude(state__in=OPEN)
+    calls = visible_requests(user).exclude(state__in=OPEN)
     if filters.show == "mine":
         calls = calls.filter(requester=user)
     if filters.tool:

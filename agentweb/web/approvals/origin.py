@@ -6,13 +6,13 @@ from django.http import Http404
 from django.utils.safestring import SafeString
 
 from agentweb.models import Call, Message, User
-from agentweb.policy.access import visible_calls
+from agentweb.policy.access import visible_requests
 from agentweb.web.approvals.cards import Card, cards_of
 from agentweb.web.drawing import Viewer, draw
 
 
 def visible_card(user: User, call_id: UUID) -> Card:
-    if not (cards := cards_of(visible_calls(user).filter(pk=call_id, revision__gt=0))):
+    if not (cards := cards_of(visible_requests(user).filter(pk=call_id))):
         raise Http404
     return cards[0]
 

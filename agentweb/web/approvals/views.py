@@ -9,7 +9,7 @@ from django.views.decorators.http import require_safe
 
 from agentweb.models import State, User
 from agentweb.models.calls import OPEN
-from agentweb.policy.access import Access, access_of, visible_calls
+from agentweb.policy.access import Access, access_of, visible_requests
 from agentweb.policy.catalogue import current_catalogue
 from agentweb.web.approvals.board import current_board
 from agentweb.web.approvals.inbox import Filters, history_for, waiting_for
@@ -60,7 +60,7 @@ def request_page(request: Any, call_id: UUID) -> HttpResponse:
 @require_safe
 @signed_in
 def origin(request: Any, call_id: UUID) -> HttpResponse:
-    call = get_object_or_404(visible_calls(request.user), pk=call_id, revision__gt=0)
+    call = get_object_or_404(visible_requests(request.user), pk=call_id)
     return HttpResponse(draw_origin(call, Viewer.of(request.user)))
 
 
