@@ -7,6 +7,8 @@ from typing import Any
 from urllib.parse import quote
 
 MASK = "•••"
+# Tools regroup card, account and phone numbers, so such values match however they are spaced.
+SEPARATOR, CODE_LENGTHS = r"[\W_]", range(6, 41)
 # A call's `sensitive`: for each such argument, every value that it has had.
 Secrets = Mapping[str, Sequence[Any]]
 
@@ -15,14 +17,14 @@ def mask(value: Any, secrets: Secrets) -> Any:
     """Mask them by name, and also wherever a preview, result or error repeats a value."""
     if not secrets:
         return value
-    spellings = {
-        spelling
-        for text in _texts(list(secrets.values()))
-        if text.strip()
-        for spelling in _spellings(text)
-    }
-    longest_first = sorted(spellings, key=len, reverse=True)
-    pattern = re.compile("|".join(map(re.escape, longest_first)) or "(?!)", re.IGNORECASE)
+    texts = [text for text in _texts(list(secrets.values())) if text.strip()]
+    codes = {code for text in texts if len(code := re.sub(SEPARATOR, "", text)) in CODE_LENGTHS}
+    spellings = codes.union(*map(_spellings, texts))
+    patterns = (
+        f"{SEPARATOR}{{0,3}}".join(each) if each in codes else re.escape(each)
+        for each in sorted(spellings, key=len, reverse=True)
+    )
+    pattern = re.compile("|".join(patterns) or "(?!)", re.IGNORECASE)
 
     def hide(item: Any) -> Any:
         if isinstance(item, Mapping):
