@@ -76,8 +76,8 @@ def admit_tool(entry: ToolEntry, *, as_read: bool, actor: User | None) -> None:
     """Switch on an MCP tool as `entry` shows it, which is what the administrator has read."""
     if not entry.server:
         raise Invalid(_("%(name)s is a Python tool, and needs no admission.") % {"name": entry})
-    with change(actor=actor):
-        now = ToolEntry.objects.select_for_update().get(pk=entry.pk)
+    with change(actor=actor) as effects:
+        now = _locked(effects, entry)
         if now.definition != entry.definition:
             raise Conflict(_("%(name)s has changed again. Read it once more.") % {"name": entry})
         effect = "read" if as_read else "write"
@@ -115,8 +115,8 @@ def admit_by_name(names: Sequence[str], *, as_read: bool, actor: User | None) ->
 
 def reword_tool(entry: ToolEntry, texts: Mapping[str, Any], *, actor: User | None) -> None:
     """Change any of `TEXT_FIELDS`, keeping a version. Reverting is rewording to an old version."""
-    with change(actor=actor):
-        entry = ToolEntry.objects.select_for_update().get(pk=entry.pk)
+    with change(actor=actor) as effects:
+        entry = _locked(effects, entry)
         before = {field: getattr(entry, field) for field in TEXT_FIELDS}
         after = {field: storable(texts.get(field, before[field])) for field in TEXT_FIELDS}
         if after == before:
@@ -136,6 +136,12 @@ def correct_choice(step: Step, right_tool: str, *, actor: User) -> None:
         details = {"step": step.pk, "chosen": step.chosen}
         effects.record("routing.corrected", details).tool = right_tool
         effects.versions.add("catalogue_version")
+
+
+def _locked(effects: Effects, entry: ToolEntry) -> ToolEntry:
+    """The audit head is the lock on every entry."""
+    effects.lock_head()
+    return ToolEntry.objects.get(pk=entry.pk)
 
 
 def _why_unusable(entry: ToolEntry) -> str:

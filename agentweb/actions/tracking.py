@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cache
 from typing import Any
 
@@ -31,6 +32,7 @@ from agentweb.models import (
     User,
     Vote,
 )
+from agentweb.policy.durations import format_duration
 
 _actor: ContextVar[Callable[[], User | None]] = ContextVar("actor", default=lambda: None)
 _BEFOREHAND = (signals.pre_save, signals.pre_delete)
@@ -59,7 +61,11 @@ class Kind:
                 values.get(str(pk), {"groups": []})["groups"].append(name)
             for value in values.values():
                 value["groups"].sort()
-        return json.loads(json.dumps(values, default=str))
+        return json.loads(json.dumps(values, default=_as_text))
+
+
+def _as_text(value: Any) -> str:
+    return format_duration(value) if isinstance(value, timedelta) else str(value)
 
 
 @cache
@@ -121,6 +127,8 @@ def watch() -> None:
         for kind in _kinds():
             signal.connect(_saved, kind.model)
     for kind in _kinds():
+        for signal in _BEFOREHAND if kind.name != "account" else ():
+            signal.connect(_lock_head_first, kind.model)
         if kind.has_groups:
             signals.m2m_changed.connect(_regrouped, kind.model.groups.through)  # type: ignore[attr-defined]
 
@@ -153,6 +161,17 @@ def _record(effects: Effects, kind: Kind, key: Any, before: Any, after: Any) -> 
         # Reactivating the account must not bring these back.
         ApiToken.objects.filter(user=key).delete()
         Vote.objects.filter(voter=key, call__state=State.PENDING).delete()
+
+
+def _lock_head_first(sender: type[Model], origin: Any = None, **sent: Any) -> None:
+    """Before the row's own lock, as `policy apply` and a sync take them, or the two could deadlock.
+
+    Not for users and what goes with one, since her conversations must be locked before the head.
+    """
+    deleted = getattr(origin, "model", type(origin))
+    if not sent.get("raw") and not issubclass(deleted, get_user_model()):
+        with change(actor=None) as effects:
+            effects.lock_head()
 
 
 def _saved(sender: type[Model], instance: Model, signal: Signal, **sent: Any) -> None:

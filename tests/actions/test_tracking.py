@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import pytest
 from django.contrib.auth.models import Group, User
 from django.db import connection, transaction
@@ -117,3 +119,9 @@ def test_reactivating_an_account_brings_no_token_back(office):
     save(office.ann, is_active=True)
 
     assert not ApiToken.objects.exists()
+
+
+def test_a_rules_times_are_recorded_as_a_policy_spells_them(office):
+    save(office.rule, expires_after=timedelta(days=1))
+
+    assert office.entries()[0].details["after"]["expires_after"] == "24h"

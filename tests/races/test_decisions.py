@@ -1,8 +1,6 @@
 """Decisions that arrive together, each over its own HTTP and database connection."""
 
 import logging
-import threading
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import pytest
@@ -13,6 +11,7 @@ from agentweb.actions.conversations import delete_conversation
 from agentweb.models import AuditEntry, Call, Grant
 from tests.support.bank import DAY, KINDS, ask, backdate, events, payment, please, row, rule
 from tests.support.people import until
+from tests.support.racing import at_once
 
 pytest_plugins = ["tests.support.bank"]
 ROUNDS = 4
@@ -25,20 +24,6 @@ def _no_errors_and_no_help_from_the_sweep(caplog, configure):
     yield
     errors = [each for each in caplog.get_records("call") if each.levelno >= logging.ERROR]
     assert not errors
-
-
-def at_once(*moves):
-    line = threading.Barrier(len(moves))
-
-    def run(move):
-        line.wait()
-        try:
-            return move()
-        finally:
-            connection.close()
-
-    with ThreadPoolExecutor(len(moves)) as threads:
-        return list(threads.map(run, moves))
 
 
 def statuses(*moves):
