@@ -20,6 +20,7 @@ from requests import RequestException
 
 from agentweb.actions import identities
 from agentweb.policy.access import access_of
+from agentweb.web.accounts.views import first_page_of
 
 logger = logging.getLogger(__name__)
 # Groups are read at sign-in, so this bounds how long a change at the provider goes unseen.
@@ -55,7 +56,7 @@ def _sign_in(request: HttpRequest, answer: Mapping[str, Any], next_url: str | No
     auth.login(request, user, backend="django.contrib.auth.backends.ModelBackend")
     request.session.set_expiry(SESSION)
     # allauth has already dropped an address on another site.
-    return redirect(next_url if next_url and "/" in next_url else "agentweb:home")
+    return redirect(next_url if next_url and "/" in next_url else first_page_of(user))
 
 
 def _listed(claims: Mapping[str, Any], name: str) -> list[str]:

@@ -17,15 +17,24 @@ from django.views.decorators.http import require_POST
 
 from agentweb.actions import accounts
 from agentweb.models import ApiToken, User
+from agentweb.policy.access import access_of
 from agentweb.web.accounts.throttle import remember_browser
+
+
+def first_page_of(user: User) -> str:
+    scopes = access_of(user.pk).scopes
+    only_approves = scopes["approve"] and not scopes["use"]
+    return reverse("agentweb:approvals" if only_approves else "agentweb:home")
 
 
 class SignIn(auth.LoginView):
     template_name = "agentweb/accounts/sign_in.html"
-    next_page = "agentweb:home"
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         return super().get_context_data(oidc=getattr(settings, "AGENTWEB_OIDC", None), **context)
+
+    def get_default_redirect_url(self) -> str:
+        return first_page_of(self.request.user)
 
     def form_valid(self, form: Any) -> HttpResponse:
         response = super().form_valid(form)

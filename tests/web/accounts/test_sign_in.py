@@ -35,6 +35,16 @@ def test_signing_in_leads_on_only_within_the_site(visitor, agent, wanted, reache
     assert visitor().sign_in(path=f"/sign-in?next={wanted}").url == reached
 
 
+@pytest.mark.parametrize(
+    ("grants", "first"),
+    [({"approve": "*"}, "/approvals"), ({"approve": "*", "use": "*"}, "/"), ({}, "/")],
+)
+def test_someone_who_only_approves_begins_at_the_dashboard(visitor, person, grants, first):
+    person("fran", **grants)
+
+    assert visitor().sign_in("fran").url == first
+
+
 def test_failures_lock_one_name_and_no_other(visitor, person, configure):
     configure(sign_in_attempts=3)
     person("boss", admin=True)
