@@ -6,16 +6,19 @@ from datetime import timedelta
 from typing import IO
 from uuid import UUID
 
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from agentweb.actions.change import change
 from agentweb.actions.conversations import lock_own
-from agentweb.actions.errors import Invalid, TooFast, TooLarge
+from agentweb.actions.errors import Invalid, TooLarge
+from agentweb.actions.rates import check_upload_rate
 from agentweb.conf import conf
 from agentweb.models import Attachment, User
 from agentweb.toolkit.values import storable
 
 BINARY_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf")
+UNSENT_KEPT = timedelta(days=7)
 
 
 def add_attachment(conversation_id: UUID, name: str, file: IO[bytes], *, actor: User) -> Attachment:
@@ -31,10 +34,15 @@ def add_attachment(conversation_id: UUID, name: str, file: IO[bytes], *, actor: 
 
     with change(actor=actor) as effects:
         files = lock_own(effects, conversation_id).attachments
-        recent = files.filter(created_at__gt=effects.now - timedelta(minutes=1))
-        if recent.count() >= conf.messages_per_minute:
-            raise TooFast(_("That is too many files in a minute. Wait a moment."))
+        check_upload_rate(actor, effects.now)
         return files.create(name=name, media_type=media_type, size=len(data), data=data)
+
+
+def forget_unsent() -> None:
+    """Delete the files of drafts that were abandoned, and those taken off a draft."""
+    old = Attachment.objects.filter(sent=False, created_at__lt=timezone.now() - UNSENT_KEPT)
+    if old.exists():
+        old.delete()
 
 
 def _recognised(name: str, data: bytes) -> tuple[str, bytes]:

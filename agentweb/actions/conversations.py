@@ -1,18 +1,15 @@
 """What an owner does with her conversation."""
 
 from collections.abc import Sequence
-from datetime import timedelta
-from functools import cache
 from textwrap import shorten
 from uuid import UUID
 
-from django.contrib.auth import get_user_model
 from django.dispatch import Signal
 from django.utils.translation import gettext as _
 
-from agentweb.actions import notes, states, transcript
+from agentweb.actions import notes, rates, states, transcript
 from agentweb.actions.change import JOBS, Effects, change
-from agentweb.actions.errors import Conflict, Invalid, NotAllowed, NotFound, TooFast, TooLarge
+from agentweb.actions.errors import Conflict, Invalid, NotAllowed, NotFound, TooLarge
 from agentweb.conf import conf
 from agentweb.models import Attachment, Conversation, Message, State, User
 from agentweb.models.calls import IS_REQUEST, WAITING
@@ -33,16 +30,6 @@ _message_by_client_id = Prepared(
         client_id=Slot("client_id", Message._meta.get_field("client_id")),
     )
 )
-
-
-@cache
-def _nth_message(n: int) -> Prepared[Message]:
-    return Prepared(
-        lambda: Message.objects.filter(
-            author=Slot("author", get_user_model()._meta.pk),
-            created_at__gt=Slot("since", Message._meta.get_field("created_at")),
-        )[n - 1 : n]
-    )
 
 
 def start_conversation(*, actor: User, assistant_id: int | None = None) -> Conversation:
@@ -78,10 +65,7 @@ def send_message(
             sent := _message_by_client_id(conversation=conversation.pk, client_id=client_id)
         ):
             return sent[0]
-        last_minute = {"author": actor.pk, "since": effects.now - timedelta(minutes=1)}
-        if _nth_message(conf.messages_per_minute)(**last_minute):
-            limit = {"limit": f"{conf.messages_per_minute:,}"}
-            raise TooFast(_("You can send %(limit)s messages a minute. Wait a moment.") % limit)
+        rates.check_message_rate(actor, effects.now)
 
         message = Message(
             conversation_id=conversation.pk,
@@ -164,6 +148,7 @@ def empty(effects: Effects, conversation: Conversation) -> None:
     """Delete messages and reads. Requests stay: sums count them, and approvers decided them."""
     _halt(effects, conversation)
     conversation.deleted = True
+    conversation.deleted_lately = rates.recent_messages(conversation, effects.now)
     for call in transcript.untold_calls(effects, conversation):
         if call.state in WAITING:
             states.move(effects, call, State.WITHDRAWN, "request.withdrawn")
@@ -205,6 +190,7 @@ def _attach(message: Message, attachment_ids: Sequence[UUID]) -> list[str]:
     files = list(found.defer("data").order_by("created_at"))
     if len(files) < len(set(attachment_ids)):
         raise Invalid(_("An attachment is missing. Add it again."))
+    found.update(sent=True)
     message.data["attachments"] = [
         {"id": str(file.pk), "name": file.name, "media_type": file.media_type} for file in files
     ]

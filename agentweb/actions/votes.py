@@ -115,6 +115,19 @@ def settle_request(call: Call, *, outcome: str, note: str, actor: User) -> Call:
     return call
 
 
+def dismiss_alert(call: Call, *, actor: User) -> Call:
+    """Someone who could have settled a write has dealt with the result that contradicted that."""
+    with change(actor=actor) as effects:
+        call = effects.lock_call(call)
+        if not call.alerts:
+            raise Conflict(_("This request has no alert to dismiss."))
+        _require_eligible(call, actor)
+        call.alerts = False
+        effects.save(call)
+        effects.audit("write.alert_dismissed", call)
+    return call
+
+
 def _lock_pending(effects: Effects, call: Call, revision: int) -> Call:
     call = effects.lock_call(call)
     if call.state != State.PENDING:

@@ -210,7 +210,7 @@ def _record_late(effects: Effects, call: Call, outcome: Outcome) -> None:
     if is_final and call.state in (State.RUNNING, State.UNKNOWN):
         _end(effects, call, outcome)
     elif is_final and call.state != outcome.state:
-        call.contradicted = True
+        call.contradicted = call.alerts = True
         _end(effects, call, outcome, "write.contradicted")
     else:
         effects.save(call)

@@ -44,6 +44,7 @@ LABELS = {
     "write.settled": _("Settled"),
     "write.late_result": _("Late result"),
     "write.contradicted": _("Settlement contradicted"),
+    "write.alert_dismissed": _("Alert dismissed"),
     "token.created": _("API token created"),
     "token.revoked": _("API token revoked"),
     "conversation.deleted": _("Conversation deleted"),

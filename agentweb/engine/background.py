@@ -13,7 +13,7 @@ from channels.layers import get_channel_layer
 from django.core.exceptions import ImproperlyConfigured
 from django.db import InterfaceError, OperationalError, close_old_connections, connection
 
-from agentweb.actions import summaries, tracking, upkeep
+from agentweb.actions import attachments, summaries, tracking, upkeep
 from agentweb.actions.change import JOBS, committed
 from agentweb.actions.conversations import turn_opened
 from agentweb.conf import conf
@@ -158,6 +158,7 @@ def _obey(signal: dict[str, Any]) -> None:
 
 async def _keep_house() -> None:
     await in_background(tracking.audit_differences)
+    await in_background(attachments.forget_unsent)
     await ranking.in_routing(ranking.relearn)
     await in_background(summaries.refresh_summaries)
 

@@ -268,6 +268,7 @@ class Migration(migrations.Migration):
                 ("version", models.PositiveIntegerField(default=0)),
                 ("length", models.PositiveIntegerField(default=0)),
                 ("queued", models.PositiveIntegerField(default=0)),
+                ("deleted_lately", models.PositiveIntegerField(default=0)),
                 ("busy", models.BooleanField(default=False)),
                 ("lease", models.UUIDField(null=True)),
                 ("lease_expires_at", models.DateTimeField(db_index=True, null=True)),
@@ -375,6 +376,7 @@ class Migration(migrations.Migration):
                 ("lease", models.UUIDField(null=True)),
                 ("lease_expires_at", models.DateTimeField(null=True)),
                 ("contradicted", models.BooleanField(default=False)),
+                ("alerts", models.BooleanField(default=False)),
                 (
                     "requester",
                     models.ForeignKey(
@@ -420,6 +422,7 @@ class Migration(migrations.Migration):
                 ("media_type", models.CharField(max_length=50)),
                 ("size", models.PositiveIntegerField()),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("sent", models.BooleanField(default=False)),
                 ("data", models.BinaryField()),
                 (
                     "conversation",
@@ -1018,6 +1021,12 @@ class Migration(migrations.Migration):
             index=models.Index(fields=["owner", "-updated_at"], name="conversations_by_owner"),
         ),
         migrations.AddIndex(
+            model_name="attachment",
+            index=models.Index(
+                condition=models.Q(("sent", False)), fields=["created_at"], name="unsent_files"
+            ),
+        ),
+        migrations.AddIndex(
             model_name="call",
             index=models.Index(fields=["conversation", "version"], name="calls_by_conversation"),
         ),
@@ -1046,7 +1055,7 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="call",
             index=models.Index(
-                condition=models.Q(("contradicted", True)), fields=["id"], name="contradicted_calls"
+                condition=models.Q(("alerts", True)), fields=["id"], name="alerting_calls"
             ),
         ),
         migrations.AddIndex(

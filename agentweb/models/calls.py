@@ -91,6 +91,7 @@ class Call(models.Model):
         settings.AUTH_USER_MODEL, models.SET_NULL, null=True, db_index=False, related_name="+"
     )
     contradicted = models.BooleanField(default=False)  # A late result overturned the settlement.
+    alerts = models.BooleanField(default=False)  # It did, and no approver has dismissed that.
 
     class Meta:
         verbose_name = _("call")
@@ -106,7 +107,7 @@ class Call(models.Model):
                 condition=IS_REQUEST,
                 name="requests_by_time",
             ),
-            models.Index(fields=["id"], condition=Q(contradicted=True), name="contradicted_calls"),
+            models.Index(fields=["id"], condition=Q(alerts=True), name="alerting_calls"),
             models.Index(
                 fields=["resource", "finished_at"],
                 condition=IS_REQUEST,

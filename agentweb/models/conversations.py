@@ -30,6 +30,8 @@ class Conversation(models.Model):
     version = models.PositiveIntegerField(default=0)
     length = models.PositiveIntegerField(default=0)
     queued = models.PositiveIntegerField(default=0)
+    # How many of its deleted messages still counted towards its owner's limit for a minute.
+    deleted_lately = models.PositiveIntegerField(default=0)
 
     # The model has work here. With no lease, that work is waiting for a job.
     busy = models.BooleanField(default=False)
@@ -129,10 +131,14 @@ class Attachment(models.Model):
     media_type = models.CharField(max_length=50)
     size = models.PositiveIntegerField()
     created_at = models.DateTimeField(default=timezone.now)
+    sent = models.BooleanField(default=False)
     data = models.BinaryField()
 
     class Meta:
         default_permissions = ()
+        indexes = [
+            models.Index(fields=["created_at"], condition=models.Q(sent=False), name="unsent_files")
+        ]
 
 
 class Step(models.Model):

@@ -23,7 +23,7 @@ from agentweb.policy.rules import Match, Need
 # All that a standing reads of its call, for those who load many.
 STANDING_FIELDS = (
     *("tool", "domain", "resource", "arguments", "preview", "requester"),
-    *("state", "revision", "escalated", "awaits_requester"),
+    *("state", "revision", "escalated", "awaits_requester", "alerts"),
 )
 
 
@@ -70,6 +70,9 @@ class Standing:
 
     def may_settle(self, user_id: Any) -> bool:
         return self.call.state == State.UNKNOWN and self.is_eligible(user_id)
+
+    def may_dismiss(self, user_id: Any) -> bool:
+        return self.call.alerts and self.is_eligible(user_id)
 
 
 def standing_of(call: Call) -> Standing:

@@ -83,6 +83,12 @@ def settle(request: Any, call_id: UUID, body: schemas.Settlement) -> Any:
     return _act(votes.settle_request, request, call_id, **dict(body))
 
 
+@router.post("/{call_id}/dismiss", response=CALL)
+def dismiss(request: Any, call_id: UUID) -> Any:
+    """Take the alert of a contradicted settlement off the dashboard."""
+    return _act(votes.dismiss_alert, request, call_id)
+
+
 def _visible(request: Any, call_id: UUID) -> Call:
     return get_object_or_404(visible_calls(request.auth), pk=call_id)
 

@@ -57,6 +57,7 @@ class Call(Output):
     preview: dict[str, Any] | None
     awaits_requester: bool
     contradicted: bool
+    alerts: bool
     created_at: datetime
     expires_at: datetime | None
 

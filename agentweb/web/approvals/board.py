@@ -8,12 +8,9 @@ import threading
 import time
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
-from datetime import timedelta
 from functools import cached_property
 from typing import Any
 from uuid import UUID
-
-from django.utils import timezone
 
 from agentweb.models import AuditEntry, AuditHead, Call, Rule
 from agentweb.models.calls import UNSETTLED
@@ -23,7 +20,6 @@ from agentweb.web.approvals.cards import Card, cards_of
 
 # Time alone moves the window of a rule's sum, so no standing is kept for longer than this.
 FRESH_SECONDS = 60
-CONTRADICTION_SHOWN = timedelta(days=7)
 
 
 @dataclass(eq=False)
@@ -38,13 +34,7 @@ class Board:
     @cached_property
     def listed(self) -> list[Card]:
         """Unknown and contradicted writes, then the open ones, oldest first."""
-        lately = timezone.now() - CONTRADICTION_SHOWN
-        cards = [
-            card
-            for card in self.cards.values()
-            if (call := card.call).state in UNSETTLED
-            or (call.contradicted and call.finished_at and call.finished_at > lately)
-        ]
+        cards = [c for c in self.cards.values() if c.call.state in UNSETTLED or c.call.alerts]
         return sorted(cards, key=lambda card: card.rank)
 
     @cached_property
@@ -55,7 +45,7 @@ class Board:
         return dict(found)
 
     def needing(self, user_id: Any) -> list[Card]:
-        """Those that this person can approve, accept or settle now."""
+        """Those that this person can approve, accept, settle or dismiss now."""
         if user_id not in self._people:
             return []
         if user_id not in self._needing:
@@ -108,8 +98,8 @@ def _is_in_history(head: AuditHead) -> bool:
 def _load(head: AuditHead, listed_before: list[UUID]) -> Board:
     unsettled = Call.requests().filter(state__in=UNSETTLED)
     cards = {card.call.id: card for card in cards_of(unsettled)}
-    contradicted = Call.objects.filter(contradicted=True).values_list("pk", flat=True)
-    ended = [pk for pk in (*listed_before, *contradicted) if pk not in cards]
+    alerting = Call.objects.filter(alerts=True).values_list("pk", flat=True)
+    ended = [pk for pk in (*listed_before, *alerting) if pk not in cards]
     cards |= {card.call.id: card for card in cards_of(Call.objects.filter(pk__in=ended))}
     return Board(head, cards, time.monotonic() + FRESH_SECONDS)
 

@@ -29,6 +29,7 @@ class Role(NamedTuple):
     accept: bool
     withdraw: bool
     settle: bool
+    dismiss: bool
 
 
 @dataclass(eq=False)
@@ -45,9 +46,9 @@ class Card:
     def waits_for(self) -> tuple[frozenset[Any], frozenset[Any], Any]:
         """It needs the first people, less the second, and the third. Quick to ask of thousands."""
         call, standing = self.call, self.standing
-        if call.state not in (State.PENDING, State.UNKNOWN):
+        if call.state != State.PENDING and not self.is_alarming:
             return frozenset(), frozenset(), None
-        may_act = standing.may_settle if call.state == State.UNKNOWN else standing.may_approve
+        may_act = standing.is_eligible if self.is_alarming else standing.may_approve
         return (
             _union(*(need.eligible for need in standing.needs)),
             frozenset(each for each in (*standing.voters, call.requester_id) if not may_act(each)),
@@ -60,7 +61,7 @@ class Card:
 
     @cached_property
     def is_alarming(self) -> bool:
-        return self.call.state == State.UNKNOWN or self.call.contradicted
+        return self.call.state == State.UNKNOWN or self.call.alerts
 
     @cached_property
     def words(self) -> str:
@@ -98,6 +99,7 @@ class Card:
             accept=is_requester and call.state == State.PENDING and call.awaits_requester,
             withdraw=is_requester and call.state in WAITING,
             settle=standing.may_settle(user_id),
+            dismiss=standing.may_dismiss(user_id),
         )
 
     def draw(self, viewer: Viewer, place: Place, *, inner: str = "") -> SafeString:

@@ -59,6 +59,10 @@ def _settle(request: Any, call: Call, revision: int) -> None:
     votes.settle_request(call, outcome=outcome, note=note, actor=request.user)
 
 
+def _dismiss(request: Any, call: Call, revision: int) -> None:
+    votes.dismiss_alert(call, actor=request.user)
+
+
 def _view_of(decide: Decision) -> View:
     @require_POST
     @signed_in
@@ -73,8 +77,8 @@ def _view_of(decide: Decision) -> View:
     return view
 
 
-approve, reject, accept, withdraw, settle = map(
-    _view_of, (_approve, _reject, _accept, _withdraw, _settle)
+approve, reject, accept, withdraw, settle, dismiss = map(
+    _view_of, (_approve, _reject, _accept, _withdraw, _settle, _dismiss)
 )
 
 

@@ -14,4 +14,5 @@ urlpatterns = [
     path("requests/<uuid:call_id>/accept", decisions.accept, name="accept"),
     path("requests/<uuid:call_id>/withdraw", decisions.withdraw, name="withdraw"),
     path("requests/<uuid:call_id>/settle", decisions.settle, name="settle"),
+    path("requests/<uuid:call_id>/dismiss", decisions.dismiss, name="dismiss"),
 ]

@@ -5,7 +5,9 @@ def decide(client, verb, call, **fields):
     return client.post(f"/requests/{call['id']}/{verb}", {"revision": call["revision"], **fields})
 
 
-@pytest.mark.parametrize("verb", ["approve", "reject", "edit", "accept", "withdraw", "settle"])
+@pytest.mark.parametrize(
+    "verb", ["approve", "reject", "edit", "accept", "withdraw", "settle", "dismiss"]
+)
 def test_a_stranger_can_decide_nothing(ask, agent, strangers, verb):
     call = ask()
     assert decide(strangers, verb, call).status_code == 404

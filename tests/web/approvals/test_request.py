@@ -6,7 +6,7 @@ from html import unescape
 from django.utils.html import strip_tags
 
 from agentweb import tool
-from agentweb.models import Grant, Rule
+from agentweb.models import AuditEntry, Grant, Rule
 from tests.support.model import calls, says
 from tests.support.people import until
 
@@ -74,7 +74,7 @@ def test_an_approver_sees_the_turn_that_led_to_a_request_and_no_other(model, cha
     assert his.get(f"/requests/{read['id']}").status_code == 404
 
 
-def test_a_contradicted_settlement_stays_in_the_dashboard(model, chat, approver, his):
+def test_a_contradicted_settlement_stays_until_it_is_dismissed(model, chat, approver, hers, his):
     release = threading.Event()
 
     @tool(domain="money", timeout=0.05)
@@ -95,3 +95,12 @@ def test_a_contradicted_settlement_stays_in_the_dashboard(model, chat, approver,
     until(lambda: "contradicts how this was settled" in his.get("/approvals").text)
     Rule.objects.create(name="Reloads every card", scope="*", expires_after=timedelta(hours=1))
     assert "contradicts how this was settled" in his.get("/approvals").text
+
+    assert (buttons(hers, call), buttons(his, call)) == ([], ["Dismiss the alert"])
+    assert hers.post(f"/requests/{call['id']}/dismiss").status_code == 403
+    assert call["id"] in his.get("/approvals?show=needs-me").text
+    assert his.post(f"/requests/{call['id']}/dismiss").status_code == 200
+    assert call["id"] not in his.get("/approvals").text
+    assert "Contradicted" in his.get("/approvals/history").text
+    assert approver.post(f"tool-calls/{call['id']}/dismiss").status_code == 409
+    assert AuditEntry.objects.get(kind="write.alert_dismissed").details["by"] == "approver"

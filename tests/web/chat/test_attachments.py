@@ -1,9 +1,15 @@
 import base64
 import json
+from datetime import timedelta
+from uuid import UUID
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.utils import timezone
 
+from agentweb.actions.attachments import forget_unsent
+from agentweb.actions.conversations import send_message
+from agentweb.models import Attachment
 from tests.support.model import says
 
 PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(30)
@@ -68,3 +74,27 @@ def test_files_reach_the_model(protocol, model, upload, hers, chat, open_socket)
     socket.until_shown("Seen.")
     sent = json.dumps(model.requests[-1].body)
     assert base64.b64encode(PNG).decode() in sent and "Parcel number 77" in sent
+
+
+def test_the_limit_on_files_holds_over_all_her_conversations(upload, hers, agent, configure):
+    configure(messages_per_minute=1)
+    upload("first.png", PNG)
+
+    file = SimpleUploadedFile("second.png", PNG)
+    refused = hers.post(f"/conversations/{agent.chat().id}/attachments", {"file": file})
+
+    assert refused.status_code == 429 and "too many files" in refused.text
+
+
+def test_only_a_file_that_was_never_sent_is_deleted_after_a_week(upload, hers, model, agent, chat):
+    sent, abandoned = (upload(name, PNG).json()["id"] for name in ("sent.png", "abandoned.png"))
+    model.script(says("A picture."))
+    send_message(UUID(chat.id), "Look", attachment_ids=[sent], actor=agent.user)
+    chat.settled()
+    Attachment.objects.update(created_at=timezone.now() - timedelta(days=7))
+    drafted = upload("drafted.png", PNG).json()["id"]
+
+    forget_unsent()
+
+    statuses = [hers.get(f"/attachments/{each}").status_code for each in (sent, abandoned, drafted)]
+    assert statuses == [200, 404, 200]

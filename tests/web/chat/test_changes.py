@@ -1,8 +1,10 @@
 import re
+from datetime import timedelta
 
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
 
 from agentweb import tool
 from agentweb.models import AuditEntry, Conversation
@@ -64,3 +66,18 @@ def test_an_export_holds_messages_and_calls_with_sensitive_values_masked(model, 
     assert "4242" not in exported.text + exported["Content-Disposition"]
     assert "````\ncheck_card" in exported.text
     assert exported.text.endswith("## Assistant\n\nIt is **valid**.\n")
+
+
+def test_deleting_a_conversation_gives_back_none_of_the_minutes_messages(
+    model, agent, hers, configure
+):
+    configure(messages_per_minute=3)
+    model.respond_with(lambda request: says("Hello."))
+    first, second = agent.chat(), agent.chat()
+    first.send(), first.send()
+
+    hers.post(f"/conversations/{first.id}/delete")
+
+    assert [second.post("Hello").status_code for _ in range(2)] == [202, 429]
+    Conversation.objects.update(updated_at=timezone.now() - timedelta(minutes=1))
+    assert second.post("Hello").status_code == 202
