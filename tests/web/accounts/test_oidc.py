@@ -121,7 +121,7 @@ def test_signing_in_leads_on_only_within_the_site(page, site, sign_in):
     page.goto(f"{site.url}/sign-in/oidc?next=http://localhost:1/&process=connect")
     page.get_by_role("button", name="s4").click()
 
-    page.wait_for_url(f"{site.url}/")
+    page.wait_for_url(f"{site.url}/approvals")
 
 
 def test_a_refusal_or_an_answer_nobody_asked_for_signs_nobody_in(page, site):
