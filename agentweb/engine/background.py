@@ -13,11 +13,11 @@ from channels.layers import get_channel_layer
 from django.core.exceptions import ImproperlyConfigured
 from django.db import InterfaceError, OperationalError, close_old_connections, connection
 
-from agentweb.actions import attachments, summaries, tracking, upkeep
+from agentweb.actions import attachments, notifications, summaries, tracking, upkeep
 from agentweb.actions.change import JOBS, committed
 from agentweb.actions.conversations import turn_opened
 from agentweb.conf import conf
-from agentweb.engine import cluster, events, leases, locks, notifications, ranking, relay, turns
+from agentweb.engine import cluster, events, leases, locks, ranking, relay, turns
 from agentweb.engine.catalogue import sync_declared, sync_servers
 from agentweb.engine.jobs import Runner
 from agentweb.engine.sweep import sweep

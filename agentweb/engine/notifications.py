@@ -1,9 +1,4 @@
-"""Delivers notifications, by e-mail and through Apprise.
-
-Call `watch()` in `AppConfig.ready`, before connecting any receiver of `staged` that reads
-`effects.jobs`: ours adds to that list. `deliver_notification` is `Job.NOTIFY`, and each sweep
-calls `hand_back_overdue()`.
-"""
+"""Delivers notifications, by e-mail and through Apprise."""
 
 import asyncio
 import logging
@@ -18,14 +13,11 @@ from django.core.exceptions import ImproperlyConfigured
 
 from agentweb.actions import notifications as actions
 from agentweb.actions.change import staged
-from agentweb.actions.notifications import hand_back_overdue
 from agentweb.conf import conf
 from agentweb.engine.notification_text import compose
 from agentweb.engine.threads import in_background, in_database, in_own_pool
 from agentweb.models import Notification
 from agentweb.policy.standing import standing_of
-
-__all__ = ["deliver_notification", "hand_back_overdue", "watch"]
 
 logger = logging.getLogger(__name__)
 SMTP_SECONDS = 30

@@ -18,13 +18,10 @@ def mask(value: Any, secrets: Secrets) -> Any:
     if not secrets:
         return value
     texts = [text for text in _texts(list(secrets.values())) if text.strip()]
-    codes = {code for text in texts if len(code := re.sub(SEPARATOR, "", text)) in CODE_LENGTHS}
+    codes = {code for text in texts if len(code := _unspaced(text)) in CODE_LENGTHS}
     spellings = codes.union(*map(_spellings, texts))
-    patterns = (
-        f"{SEPARATOR}{{0,3}}".join(each) if each in codes else re.escape(each)
-        for each in sorted(spellings, key=len, reverse=True)
-    )
-    pattern = re.compile("|".join(patterns) or "(?!)", re.IGNORECASE)
+    longest_first = sorted(spellings, key=len, reverse=True)
+    pattern = re.compile("|".join(map(re.escape, longest_first)) or "(?!)", re.IGNORECASE)
 
     def hide(item: Any) -> Any:
         if isinstance(item, Mapping):
@@ -35,10 +32,22 @@ def mask(value: Any, secrets: Secrets) -> Any:
         if isinstance(item, list | tuple):
             return [hide(each) for each in item]
         if isinstance(item, str):
-            return pattern.sub(MASK, item)
+            return _without_regrouped(pattern.sub(MASK, item), codes)
         return MASK if str(item) in spellings else item
 
     return hide(value)
+
+
+def _without_regrouped(text: str, codes: set[str]) -> str:
+    # Looked for first, since compiling such a pattern costs more than exporting an entry.
+    unspaced = _unspaced(text) if codes else ""
+    for code in (code for code in codes if code in unspaced):
+        text = re.sub(f"{SEPARATOR}{{0,3}}".join(code), MASK, text, flags=re.IGNORECASE)
+    return text
+
+
+def _unspaced(text: str) -> str:
+    return re.sub(SEPARATOR, "", text.lower())
 
 
 def _spellings(text: str) -> set[str]:
