@@ -7,9 +7,10 @@ import sys
 
 import httpx2
 
+from tests.support.local_http import free_port
 from tests.support.people import PASSWORD, until
 from tests.support.services import is_listening, program
-from tests.support.site import ROOT, Process, frame_with, free_port, open_socket
+from tests.support.site import ROOT, Process, frame_with, open_socket
 
 NGINX = """
 daemon off; master_process off; pid nginx.pid; events {}

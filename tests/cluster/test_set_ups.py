@@ -1,10 +1,10 @@
 import sqlite3
 from contextlib import closing
 
+from tests.support.local_http import free_port
 from tests.support.model import calls
 from tests.support.people import until
 from tests.support.services import program
-from tests.support.site import free_port
 
 EVERY_ROW = """
 from django.apps import apps

@@ -13,6 +13,7 @@ import pytest
 from agentweb import ToolContext, ToolError, tool
 from agentweb.actions.conversations import delete_conversation, stop_turn
 from agentweb.engine import leases
+from agentweb.engine.breaker import breakers
 from agentweb.models import AuditEntry, Call, Grant
 from agentweb.policy.masking import mask
 from tests.support.model import calls, calls_raw, held, says, together
@@ -61,12 +62,13 @@ def test_a_failing_tool_is_paused_and_then_tried_again(model, chat, configure):
             raise OSError
         return "Back."
 
-    configure(breaker_failures=2, breaker_seconds=1)
+    configure(breaker_failures=2, breaker_seconds=600)
     results = [result_of(model, chat, calls("shaky")) for _ in range(3)]
 
     assert "paused" in results[2]
     assert len(tries) == 2
-    until(lambda: result_of(model, chat, calls("shaky")) == "Back.")
+    breakers["shaky"].open_until -= 600
+    assert result_of(model, chat, calls("shaky")) == "Back."
 
 
 def test_a_hung_blocking_tool_starves_no_other(model, chat, configure):

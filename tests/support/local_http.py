@@ -1,15 +1,23 @@
 """Stand-ins for other people's HTTP services, on loopback."""
 
+import atexit
 import json
+import secrets
 import socket
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """Below those that the system hands out, so that it stays free while its server is down."""
+    while True:
+        address = "127.0.0.1", 20_000 + secrets.randbelow(10_000)
+        with suppress(OSError), socket.create_server(address):
+            # Holding its UDP twin keeps the other test processes off it.
+            atexit.register((twin := socket.socket(type=socket.SOCK_DGRAM)).close)
+            twin.bind(address)
+            return address[1]
 
 
 @contextmanager

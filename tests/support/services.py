@@ -14,8 +14,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.local_http import free_port
 from tests.support.people import until
-from tests.support.site import free_port
 
 
 def program(name):

@@ -16,7 +16,6 @@ import os
 import secrets
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
@@ -28,6 +27,7 @@ from urllib.parse import urlsplit
 
 from websockets.sync.client import connect
 
+from tests.support.local_http import free_port
 from tests.support.people import PASSWORD, Person, until
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -57,17 +57,6 @@ user = get_user_model().objects.get_by_natural_key(sys.argv[1])
 browser.force_login(user, "django.contrib.auth.backends.ModelBackend")
 print(f"sessionid={browser.session.session_key}")
 """
-
-
-def free_port():
-    """Below those that the system hands out, so that it stays free while its server is down."""
-    while True:
-        address = "127.0.0.1", 20_000 + secrets.randbelow(10_000)
-        with suppress(OSError), socket.create_server(address):
-            # Holding its UDP twin keeps the other test processes off it.
-            atexit.register((twin := socket.socket(type=socket.SOCK_DGRAM)).close)
-            twin.bind(address)
-            return address[1]
 
 
 class Process:
