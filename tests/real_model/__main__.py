@@ -12,7 +12,8 @@ from tests.support.model import PROTOCOLS
 from tests.support.people import until
 from tests.support.site import Site
 
-TRIES = 6
+# At temperature 0, the same words would only fail in the same way.
+OPENINGS = ("", "Use your tool. ", "Hello. ", "One call, please. ", "Quickly: ", "I need help. ")
 TOOLS = '''
 from agentweb import tool
 
@@ -35,13 +36,13 @@ def rest(chat):
 
 
 def first_call(person, text, state):
-    for _ in range(TRIES):
+    for opening in OPENINGS:
         chat = person.chat()
-        chat.post(text)
+        chat.post(opening + text)
         now = rest(chat)
         if found := [call for call in now["tool_calls"] if call["state"] == state]:
             return chat, found
-    raise SystemExit(f"No {state} call in {TRIES} tries. The last: {now['messages']}")
+    raise SystemExit(f"No {state} call in {len(OPENINGS)} tries. The last: {now['messages']}")
 
 
 def check_result_was_taken(site, chat):
