@@ -27,8 +27,8 @@ def check_message_rate(user: User, now: datetime) -> None:
 
 
 def check_upload_rate(user: User, now: datetime) -> None:
-    unsent = Attachment.objects.filter(sent=False, created_at__gt=now - MINUTE)
-    if unsent.filter(conversation__owner=user).count() >= conf.messages_per_minute:
+    recent = Attachment.objects.filter(conversation__owner=user, created_at__gt=now - MINUTE)
+    if recent.count() >= conf.messages_per_minute:
         raise TooFast(_("That is too many files in a minute. Wait a moment."))
 
 

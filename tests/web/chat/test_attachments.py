@@ -76,9 +76,11 @@ def test_files_reach_the_model(protocol, model, upload, hers, chat, open_socket)
     assert base64.b64encode(PNG).decode() in sent and "Parcel number 77" in sent
 
 
-def test_the_limit_on_files_holds_over_all_her_conversations(upload, hers, agent, configure):
+@pytest.mark.parametrize("sent", [False, True])
+def test_the_limit_on_files_holds_over_all_her_conversations(upload, hers, agent, configure, sent):
     configure(messages_per_minute=1)
     upload("first.png", PNG)
+    Attachment.objects.update(sent=sent)
 
     file = SimpleUploadedFile("second.png", PNG)
     refused = hers.post(f"/conversations/{agent.chat().id}/attachments", {"file": file})
