@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 from agentweb.actions.change import change
 from agentweb.actions.conversations import empty
 from agentweb.models import ApiToken, Conversation, User
+from agentweb.policy.people import user_called
 from agentweb.toolkit.values import storable
 
 
@@ -21,7 +22,7 @@ def new_user(name: str) -> User:
     model: Any = get_user_model()
     name = model.normalize_username(storable(name))
     # "Ann" beside "ann" would let an approver mistake who is asking.
-    if taken := model._default_manager.filter(**{f"{model.USERNAME_FIELD}__iexact": name}).first():
+    if taken := user_called(name, any_case=True):
         message = _("A user called “%(name)s” already exists.")
         raise ValidationError(message % {"name": taken.get_username()})
     user = model(**{model.USERNAME_FIELD: name})

@@ -41,6 +41,7 @@ def add_attachment(conversation_id: UUID, name: str, file: IO[bytes], *, actor: 
 def forget_unsent() -> None:
     """Delete the files of drafts that were abandoned, and those taken off a draft."""
     old = Attachment.objects.filter(sent=False, created_at__lt=timezone.now() - UNSENT_KEPT)
+    # Even a delete of nothing would take SQLite's one write lock.
     if old.exists():
         old.delete()
 

@@ -17,6 +17,7 @@ from agentweb.actions.errors import Conflict, NotFound
 from agentweb.actions.summaries import finish_summaries
 from agentweb.actions.tracking import audit_differences
 from agentweb.models import AuditEntry, Call, Conversation, Revision, Rule, State, Step, User, Vote
+from agentweb.models.audit import involving
 from agentweb.models.calls import UNSETTLED
 from agentweb.policy.chain import ERASURE
 
@@ -27,7 +28,7 @@ def erase_person(key: Any, *, delete_account: bool = False, actor: User | None) 
     """`key` is her primary key, as entries have it. Returns how many entries were blanked."""
     users: Any = get_user_model()
     user = users._default_manager.filter(pk=key).first()
-    entries = AuditEntry.objects.filter(Q(actor=key) | Q(subject=key))
+    entries = AuditEntry.objects.filter(involving(key))
     if not user and not entries.exists():
         raise NotFound(_("No user has or had the key %(key)s.") % {"key": key})
     # Through the trail, since a deleted user's rows no longer point at her.

@@ -12,7 +12,8 @@ from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 
 from agentweb.actions.change import change
-from agentweb.models import AuditHead, Identity, User
+from agentweb.models import Identity, User
+from agentweb.policy.people import user_called
 
 NAME_CHARACTERS = 100
 
@@ -22,9 +23,9 @@ def account_for(claims: Mapping[str, Any]) -> User:
     key = {"issuer": claims["iss"], "subject": claims["sub"]}
     known = Identity.objects.filter(**key).select_related("user")
     if not (identity := known.first()):
-        with change(actor=None):
+        with change(actor=None) as effects:
             # Two first sign-ins must not both add her, or both take one name.
-            AuditHead.objects.select_for_update().get()
+            effects.lock_head()
             identity = known.first() or Identity.objects.create(user=_new_user(claims), **key)
     user: User = identity.user
     field, address = user.get_email_field_name(), _address(claims)
@@ -49,7 +50,7 @@ def _new_user(claims: Mapping[str, Any]) -> User:
         name
         for number in count(1)
         for name in [stem if number == 1 else f"{stem}-{number}"]
-        if not model._default_manager.filter(**{f"{model.USERNAME_FIELD}__iexact": name}).exists()
+        if not user_called(name, any_case=True)
     )
     user = model(**{model.USERNAME_FIELD: name})
     user.set_unusable_password()

@@ -9,7 +9,7 @@ from django.core.exceptions import ValidationError
 from agentweb.actions.change import change
 from agentweb.actions.errors import Invalid
 from agentweb.actions.tracking import audit_differences
-from agentweb.models import AuditHead, Grant, Rule, User
+from agentweb.models import Grant, Rule, User
 from agentweb.policy.file import RULE_KEYS, Policy, pairs, read_policy, table_of
 from agentweb.policy.validation import check_rule, check_scope, did_you_mean, doubts_about
 
@@ -35,9 +35,9 @@ class Applied:
 
 def apply_policy(text: str, *, actor: User | None, dry_run: bool = False) -> Applied:
     """Touches only rows that differ. A rule goes by its name, and keeps its id."""
-    with change(actor=actor):
+    with change(actor=actor) as effects:
         # Two files applied at once must not leave a mixture of both.
-        AuditHead.objects.select_for_update().get()
+        effects.lock_head()
         policy = read_policy(text)
         plan = _Plan(policy)
         if policy.errors:

@@ -13,7 +13,7 @@ from agentweb.actions.change import Effects, Job, change
 from agentweb.actions.drafts import Draft
 from agentweb.actions.steps import LeaseLost
 from agentweb.conf import conf
-from agentweb.models import AuditHead, Call, State
+from agentweb.models import Call, State
 from agentweb.policy import rules
 from agentweb.policy.access import access_of
 from agentweb.policy.catalogue import current_catalogue
@@ -61,7 +61,7 @@ def start_write(call: Call, lease: UUID, fresh: Draft) -> Call | None:
     with change(actor=None) as effects:
         call = _lock_held(effects, call, lease)
         # Changes of policy commit under this lock, so none falls between the check and the start.
-        AuditHead.objects.select_for_update().get()
+        effects.lock_head()
         if refusal := why_no_longer_permitted(call) or fresh.refusal:
             _refuse(effects, call, refusal)
             return None

@@ -20,8 +20,8 @@ from agentweb.actions.errors import Conflict, Declined
 from agentweb.admin.health import awaiting_admission, catalogue_health
 from agentweb.admin.pages import Recorded, page_of
 from agentweb.admin.text import diff, visible
-from agentweb.engine.catalogue import sync_declared, sync_servers
-from agentweb.models import ToolEntry, User
+from agentweb.engine.catalogue import sync_and_close, sync_declared, sync_servers
+from agentweb.models import ToolEntry
 from agentweb.policy.catalogue import Catalogue, current_catalogue, mcp_servers
 from agentweb.toolkit.definition import digest
 
@@ -59,7 +59,9 @@ class AdmissionPages(Recorded):
     def sync(self, request: HttpRequest) -> HttpResponse:
         self.require_change(request)
         sync_declared(actor=request.user)
-        problems = async_to_sync(_sync)(request.user, keep=isinstance(request, ASGIRequest))
+        # Outside ASGI, the event loop ends with the request.
+        sync = sync_servers if isinstance(request, ASGIRequest) else sync_and_close
+        problems = async_to_sync(sync)(actor=request.user)
         for problem in problems:
             messages.warning(request, problem)
         if not problems:
@@ -105,14 +107,6 @@ def _findings(catalogue: Catalogue, moment: float) -> "list[Finding]":
     from agentweb.engine.lint import lint_catalogue
 
     return lint_catalogue()
-
-
-async def _sync(actor: User, *, keep: bool) -> list[str]:
-    try:
-        return await sync_servers(actor=actor)
-    finally:
-        if not keep:  # Outside ASGI, this event loop ends with the request.
-            await mcp_servers().close()
 
 
 def _review(entry: ToolEntry) -> dict[str, Any]:

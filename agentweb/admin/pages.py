@@ -14,6 +14,7 @@ from django.urls import URLPattern, path, reverse
 from django.utils.translation import gettext
 
 from agentweb.models import User
+from agentweb.policy.people import user_called, usernames
 
 PAGE_SIZE = 50
 
@@ -110,8 +111,7 @@ class PersonField(forms.CharField):
     def clean(self, value: Any) -> str:
         if not (name := super().clean(value)):
             return ""
-        users: Any = get_user_model()
-        if user := users._default_manager.filter(**{users.USERNAME_FIELD: name}).first():
+        if user := user_called(name):
             return str(user.pk)
         if name.startswith("#") and (key := _key(name[1:])) is not None:
             return str(key)
@@ -134,10 +134,8 @@ class Person:
 
 def people(keys: Iterable[Any]) -> dict[str, Person]:
     """By key, in one query."""
-    users: Any = get_user_model()
     wanted = {"" if key is None else str(key) for key in keys}
-    rows = users._default_manager.filter(pk__in=wanted - {""})
-    names = {str(pk): str(name) for pk, name in rows.values_list("pk", users.USERNAME_FIELD)}
+    names = usernames(wanted - {""})
     return {key: Person(key, names.get(key, "")) for key in wanted}
 
 

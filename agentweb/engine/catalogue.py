@@ -16,6 +16,14 @@ async def sync_servers(*, actor: User | None = None) -> list[str]:
     return [problem for of_server in problems for problem in of_server]
 
 
+async def sync_and_close(*, actor: User | None = None) -> list[str]:
+    """For an event loop that ends afterwards, and so cannot keep the connections."""
+    try:
+        return await sync_servers(actor=actor)
+    finally:
+        await mcp_servers().close()
+
+
 def sync_declared(*, actor: User | None = None) -> None:
     """Record this process's Python tools, and which servers its mcpServers file still names."""
     catalogue.sync_python_tools(actor=actor)

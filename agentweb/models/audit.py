@@ -15,6 +15,11 @@ def audit_key() -> bytes:
     return hashlib.sha256(f"audit:{conf.audit_key or settings.SECRET_KEY}".encode()).digest()
 
 
+def involving(key: Any) -> models.Q:
+    """A person's entries, the same for a search, an export and an erasure."""
+    return models.Q(actor=key) | models.Q(subject=key)
+
+
 class AuditEntry(models.Model):
     """Append-only: the database allows no change but erasing `payload` and `salt`."""
 

@@ -17,6 +17,7 @@ from typing import Any
 from django.db.models import Max, Q, QuerySet
 
 from agentweb.models import AuditEntry, SearchBlock, SearchTerm
+from agentweb.models.audit import involving
 from agentweb.policy.trail import masked_details
 
 SIZE = SearchBlock.SIZE
@@ -53,7 +54,7 @@ class Search:
             "created_at__gte": self.since,
             "created_at__lt": self.until,
         }
-        whose = Q(actor=self.person) | Q(subject=self.person) if self.person else Q()
+        whose = involving(self.person) if self.person else Q()
         return AuditEntry.objects.filter(whose, **{k: v for k, v in given.items() if v})
 
     def matches(self, entry: AuditEntry) -> bool:

@@ -7,11 +7,11 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from django.contrib.auth import get_user_model
 from django.db.models import Max, QuerySet
 
 from agentweb.models import AuditEntry
 from agentweb.policy.masking import mask
+from agentweb.policy.people import usernames
 
 PAGE = 500
 FORMATS = ("csv", "jsonl")
@@ -52,15 +52,9 @@ def export_chunks(
     if format == "csv":
         yield ",".join(COLUMNS) + "\r\n"
     for page in pages(entries.defer(None).filter(number__lte=last)):
-        names = _usernames({entry.subject for entry in page} - {""})
+        names = usernames({entry.subject for entry in page} - {""})
         yield write(_record(entry, names) for entry in page)
         progress(len(page))
-
-
-def _usernames(keys: set[str]) -> dict[str, str]:
-    users: Any = get_user_model()
-    found = users._default_manager.filter(pk__in=keys).values_list("pk", users.USERNAME_FIELD)
-    return {str(key): name for key, name in found}
 
 
 def _record(entry: AuditEntry, names: dict[str, str]) -> dict[str, Any]:

@@ -1,9 +1,4 @@
-"""Logs and traces.
-
-In settings.py: `LOGGING = observability.logging_settings()`.
-In `AppConfig.ready`: `observability.watch()`. Nothing is needed at shutdown: an `atexit` handler
-flushes the spans.
-"""
+"""Logs and traces."""
 
 import os
 from importlib.util import find_spec

@@ -12,7 +12,9 @@ from tqdm import tqdm
 from agentweb.actions.erasure import erase_person
 from agentweb.management import terminal
 from agentweb.models import AuditEntry, State
+from agentweb.models.audit import involving
 from agentweb.policy import chain, trail
+from agentweb.policy.people import user_called
 
 PERSON_HELP = "a username, or key:KEY for a user who has been deleted"
 
@@ -65,8 +67,7 @@ class Command(terminal.Command):
         ]
         entries = AuditEntry.objects.filter(**{lookups.get(n, n): options[n] for n in given})
         if person is not None:
-            key = _key_of(person)
-            entries = entries.filter(Q(actor=key) | Q(subject=key))
+            entries = entries.filter(involving(_key_of(person)))
         if event is not None:
             entries = entries.filter(Q(kind=event) | Q(kind__startswith=f"{event}."))
         # A bar between the rows themselves would garble them.
@@ -88,7 +89,7 @@ class Command(terminal.Command):
 
 def _key_of(person: str) -> str:
     users: Any = get_user_model()
-    if user := users._default_manager.filter(**{users.USERNAME_FIELD: person}).first():
+    if user := user_called(person):
         return str(user.pk)
     try:
         key = str(users._meta.pk.to_python(person.removeprefix("key:")))

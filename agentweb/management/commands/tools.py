@@ -2,18 +2,17 @@ import asyncio
 from argparse import ArgumentParser, ArgumentTypeError
 from typing import Any
 
-from django.contrib.auth import get_user_model
-
 from agentweb.actions import catalogue as actions
 from agentweb.conf import conf
 from agentweb.engine import evaluation, ranking
-from agentweb.engine.catalogue import sync_declared, sync_servers
+from agentweb.engine.catalogue import sync_and_close, sync_declared
 from agentweb.engine.lint import lint_catalogue
 from agentweb.management import terminal
 from agentweb.mcp.config import ConfigError
 from agentweb.models import McpServer, ToolEntry
 from agentweb.policy.access import access_of
-from agentweb.policy.catalogue import Catalogue, current_catalogue, mcp_servers
+from agentweb.policy.catalogue import Catalogue, current_catalogue
+from agentweb.policy.people import user_called
 from agentweb.routing import BEST, OFFER_ALL_UP_TO
 from agentweb.routing.evaluate import LabelledFileError, read_labelled
 
@@ -78,7 +77,7 @@ class Command(terminal.Command):
             return
         before = dict(ToolEntry.objects.values_list("name", "definition"))
         sync_declared()
-        self.warn(*asyncio.run(_sync_and_close()))
+        self.warn(*asyncio.run(sync_and_close()))
         entries = list(ToolEntry.objects.exclude(server=""))
         self.table(
             (entry.name, _status(entry))
@@ -136,18 +135,10 @@ class Command(terminal.Command):
         self.say(f"Recall at {top}: {score.recall:.1%} ({found}), among {len(allowed):,} tools.")
 
 
-async def _sync_and_close() -> list[str]:
-    try:
-        return await sync_servers()
-    finally:
-        await mcp_servers().close()
-
-
 def _allowed(catalogue: Catalogue, username: str | None) -> frozenset[str]:
     if username is None:
         return frozenset(name for name, each in catalogue.listings.items() if each.entry.is_on)
-    users: Any = get_user_model()
-    if not (user := users._default_manager.filter(**{users.USERNAME_FIELD: username}).first()):
+    if not (user := user_called(username)):
         raise terminal.refusal(f"There is no user called “{username}”.")
     return catalogue.usable(access_of(user.pk))
 
