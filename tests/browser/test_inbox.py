@@ -1,12 +1,9 @@
 import re
-import threading
 
 import pytest
 
-from agentweb import tool
 from agentweb.models import Rule
 from tests.support.browser import PHONE, assert_accessible, assert_equals_fresh_load
-from tests.support.model import calls, says
 from tests.support.people import until
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -142,19 +139,8 @@ def test_a_phone_settles_an_unknown_write_and_no_page_is_wider_than_it(window, a
         assert not page.locator("main").evaluate(too_wide), address
 
 
-def test_an_alert_arrives_live_and_leaves_when_it_is_dismissed(window, model, chat, approver):
-    release = threading.Event()
-
-    @tool(domain="money", timeout=0.05)
-    def wire() -> str:
-        """Wire money."""
-        release.wait(20)
-        return "Sent"
-
-    model.script(calls("wire"))
-    model.respond_with(lambda request: says("Noted."))
-    chat.send()
-    call = approver.wait_for(approver.approve(chat.only_request()), "unknown")
+def test_an_alert_arrives_live_and_leaves_when_it_is_dismissed(window, late_write, approver):
+    call, release = late_write
     approver.settle(call, "failed")
     page = window(approver, "/approvals")
 

@@ -1,6 +1,7 @@
 """Fixtures for tests of the pages, with or without a browser."""
 
 import itertools
+import threading
 from decimal import Decimal
 
 import pytest
@@ -54,3 +55,21 @@ def ask(model, agent, paid):
     ask.chats = []
     model.respond_with(respond)
     return ask
+
+
+@pytest.fixture
+def late_write(model, chat, approver):
+    """A write that has timed out as unknown, and the event that lets it succeed after all."""
+    release = threading.Event()
+
+    @tool(domain="money", timeout=0.05)
+    def wire() -> str:
+        """Wire money."""
+        release.wait(20)
+        return "Sent"
+
+    model.script(calls("wire"))
+    model.respond_with(lambda request: says("Noted."))
+    chat.send()
+    call = approver.wait_for(approver.approve(chat.only_request()), "unknown")
+    return call, release

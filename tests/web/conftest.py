@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.pages import ask, paid  # noqa: F401
+from tests.support.pages import ask, late_write, paid  # noqa: F401
 from tests.support.sockets import client_of, open_socket  # noqa: F401
 
 

@@ -1,11 +1,9 @@
 import re
-import threading
 from datetime import timedelta
 from html import unescape
 
 from django.utils.html import strip_tags
 
-from agentweb import tool
 from agentweb.models import AuditEntry, Grant, Rule
 from tests.support.model import calls, says
 from tests.support.people import until
@@ -74,19 +72,8 @@ def test_an_approver_sees_the_turn_that_led_to_a_request_and_no_other(model, cha
     assert his.get(f"/requests/{read['id']}").status_code == 404
 
 
-def test_a_contradicted_settlement_stays_until_it_is_dismissed(model, chat, approver, hers, his):
-    release = threading.Event()
-
-    @tool(domain="money", timeout=0.05)
-    def wire() -> str:
-        """Wire money."""
-        release.wait(20)
-        return "Sent"
-
-    model.script(calls("wire"))
-    model.respond_with(lambda request: says("Noted."))
-    chat.send()
-    call = approver.wait_for(approver.approve(chat.only_request()), "unknown")
+def test_a_contradicted_settlement_stays_until_it_is_dismissed(late_write, approver, hers, his):
+    call, release = late_write
     assert buttons(his, call) == ["Settle"]
     his.post(f"/requests/{call['id']}/settle", {"outcome": "failed", "note": "Not in the ledger"})
     assert "Settled by approver" in shown(his, call)
